@@ -1,0 +1,43 @@
+PYTHON ?= python3
+BIN := .venv/bin
+PIP := $(BIN)/pip install --quiet --disable-pip-version-check --constraint deploy/constraints.txt
+
+.PHONY: run install test test-agents bench lint format clean
+
+# make run ARGS="--config holdfast.toml"
+run: install
+	@exec $(BIN)/holdfast run $(ARGS)
+
+install: .venv/.product
+
+test: .venv/.test
+	$(BIN)/pytest --numprocesses 3 $(ARGS)
+
+bench: .venv/.test
+	$(BIN)/python -m tests.bench $(ARGS)
+
+lint: .venv/.lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	@mkdir -p build/typing/holdfast
+	@ln -sf ../../../actors ../../../protocol ../../../supervisor build/typing/holdfast/
+	$(BIN)/mypy
+	PYTHONPATH=build/typing $(BIN)/lint-imports --no-cache
+
+format: .venv/.lint
+	$(BIN)/ruff check --fix-only --quiet .
+	$(BIN)/ruff format --quiet .
+
+clean:
+	rm -rf .venv build *.egg-info
+
+.venv/.product: pyproject.toml deploy/constraints.txt
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("holdfast needs Python 3.11 or later: make PYTHON=python3.11")'
+	@echo "Setting up .venv" >&2
+	@test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	@$(PIP) --editable .
+	@touch $@
+
+.venv/.test .venv/.lint: .venv/.%: .venv/.product
+	@$(PIP) --editable '.[$*]'
+	@touch $@

@@ -1,0 +1,1 @@
+"""A module or package per actor, and the little that they share."""

@@ -1,0 +1,1 @@
+"""What the processes agree on: messages, states, configuration and transport."""

@@ -1,0 +1,1 @@
+"""The process tree, the control socket and the command line."""
