@@ -1,0 +1,233 @@
+"""The test's side of Telegram: act as people, see what the bot did, and break things."""
+
+import itertools
+import time
+
+from tests.simulators import Listener
+from tests.simulators.telegram.chats import BOT, Sent, typed, user, without
+from tests.simulators.telegram.faults import Effect, Fault
+from tests.simulators.telegram.methods import METHODS, Account
+from tests.simulators.telegram.server import Server
+
+TOKEN = f"{BOT['id']}:simulated-token-for-loopback-tests0"
+PICTURE = {"file_id": "picture", "file_unique_id": "picture", "width": 512, "height": 512}
+
+
+class Telegram:
+    """Use as a context manager. The bot calls `{url}/bot{token}/{method}`.
+
+    With `flood_burst`, a chat takes that many sends or edits at once and one a second after
+    that; more get a 429. A private chat has its user's id, and a group a negative one.
+    """
+
+    def __init__(self, *, token=TOKEN, flood_burst=None, first_update_id=500_000):
+        self.token = token
+        self.bot = BOT
+        self._account = Account(first_update_id, flood_burst)
+        self._changed = self._account.changed
+        self._updates = self._account.updates
+        self._server = Server(self._account, token)
+        self._carriers = []  # Each update that carried a message, for `redeliver`.
+        self._query_ids = itertools.count(9_000_001)
+
+    def __enter__(self):
+        self._listener = Listener(self._server.serve)
+        self._listener.start()
+        self.url = self._listener.url
+        return self
+
+    def __exit__(self, *_):
+        self._listener.stop()
+        self.clear_faults()
+        with self._changed:
+            self._updates.abandon_polls(for_good=True)
+        self._listener.close()
+
+    # What people do
+
+    def say(self, user_id, text, language="en", date=None, **options):
+        """Write to the bot and return the message. The options are those of `post`."""
+        return self.post(user_id, typed(text), language, date, **options)
+
+    def sticker(self, user_id, emoji="👍", **options):
+        kind = {"type": "regular", "is_animated": False, "is_video": False, "emoji": emoji}
+        return self.post(user_id, {"sticker": PICTURE | kind}, **options)
+
+    def photo(self, user_id, caption=None, **options):
+        fields = {"photo": [PICTURE]} | ({"caption": caption} if caption else {})
+        return self.post(user_id, fields, **options)
+
+    def post(self, user_id, fields, language="en", date=None, *, chat_id=None, reply_to=None):
+        """Send a message with any fields. `date` is Unix time and `reply_to` a message id."""
+        if date is not None:
+            fields = fields | {"date": int(date)}
+        with self._changed:
+            chat = self._account.open_chat(chat_id or user_id)
+            message = chat.post(user(user_id, language), fields, reply_to)
+            self.push({"message": message})
+        return message
+
+    def edit(self, message, text):
+        edited = without(message, "entities") | typed(text) | {"edit_date": int(time.time())}
+        self.push({"edited_message": edited})
+        return edited
+
+    def tap(self, user_id, sent, label=None, *, data=None):
+        """Press a button as `sent` shows it, even if it has gone since, or send any `data`."""
+        if data is None:
+            assert label in sent.buttons, f"No button {label!r} on {sent}"
+            data = sent.buttons[label]
+        with self._changed:
+            query = {
+                "id": str(next(self._query_ids)),
+                "from": user(user_id),
+                "chat_instance": str(sent.chat_id),
+                "message": self._account.chats[sent.chat_id].messages[sent.message_id],
+                "data": data,
+            }
+            self.push({"callback_query": query})
+        return query
+
+    def push(self, update):
+        """Queue any update, numbered if it is not. None if `allowed_updates` excludes it."""
+        with self._changed:
+            queued = self._updates.add(update)
+            match update.get("message") or update.get("edited_message"):
+                case {"chat": {"id": int(chat_id)}, "message_id": int()} as message:
+                    self._account.open_chat(chat_id).keep(message)
+                    if queued:
+                        self._carriers.append((message, queued))
+            match update:
+                case {"callback_query": {"id": str(query_id)}}:
+                    self._account.open_queries.add(query_id)
+        return queued
+
+    def redeliver(self, message, *, new_id=False):
+        """Deliver a message's update again, confirmed or not, under the same id or a new one."""
+        with self._changed:
+            found = [update for carried, update in self._carriers if carried == message]
+            assert found, f"No update carried {message}"
+            if new_id:
+                self._updates.add(without(found[0], "update_id"))
+            else:
+                self._updates.repeat(found[0])
+
+    def open_chat(self, chat_id):
+        """Let the bot write to a chat that has said nothing in this test."""
+        with self._changed:
+            self._account.open_chat(chat_id)
+
+    def block(self, user_id, blocked=True):
+        with self._changed:
+            self._account.open_chat(user_id).blocked = blocked
+
+    def unblock(self, user_id):
+        self.block(user_id, blocked=False)
+
+    def set_webhook(self, url="https://webhook.invalid/"):
+        """Make polls conflict. Nothing is ever sent to the address."""
+        with self._changed:
+            self._updates.set_webhook(url)
+
+    def delete_webhook(self):
+        with self._changed:
+            self._updates.webhook_url = ""
+
+    # What the bot did
+
+    def sent(self, chat_id) -> list[Sent]:
+        """The bot's messages, oldest first, with their edits applied."""
+        with self._changed:
+            chat = self._account.chats.get(chat_id)
+            return list(chat.sent.values()) if chat else []
+
+    def texts(self, chat_id):
+        return [sent.text for sent in self.sent(chat_id)]
+
+    @property
+    def unconfirmed(self):
+        with self._changed:
+            return list(self._updates.queue)
+
+    @property
+    def calls(self):
+        with self._changed:
+            return list(self._server.calls)
+
+    def calls_to(self, method):
+        return [call for call in self.calls if call.method == method]
+
+    @property
+    def polling(self):
+        """Whether a long poll is waiting. That of a killed poller counts until it ends."""
+        return self._updates.waiting is not None
+
+    def wait_for(self, chat_id, wanted="", timeout_s=20, *, after=None) -> Sent:
+        """The first message that holds a substring or satisfies a predicate of `Sent`.
+
+        `after`, a person's message or a `Sent`, passes over everything up to it.
+        """
+        __tracebackhide__ = True
+        floor = (after.raw if isinstance(after, Sent) else after or {}).get("message_id", 0)
+        matches = wanted if callable(wanted) else lambda sent: wanted in sent.text
+
+        def found():
+            return next(
+                (s for s in self.sent(chat_id) if s.message_id > floor and matches(s)), None
+            )
+
+        return self._wait(found, timeout_s, f"Chat {chat_id} did not get {wanted!r}")
+
+    def wait_until(self, predicate, timeout_s=20):
+        """The first true value of `predicate()`, tried whenever the simulator's state changes."""
+        __tracebackhide__ = True
+        return self._wait(predicate, timeout_s, "The condition did not come true")
+
+    def _wait(self, predicate, timeout_s, complaint):
+        __tracebackhide__ = True
+        with self._changed:
+            if value := self._changed.wait_for(predicate, timeout_s):
+                return value
+            lines = [f"{complaint} within {timeout_s} s."]
+            for chat_id in self._account.chats:
+                lines.append(f"Chat {chat_id} got {len(self.sent(chat_id))}:")
+                lines += [f"  {s.text[:500]!r} {list(s.buttons) or ''}" for s in self.sent(chat_id)]
+            lines.append(f"Unconfirmed updates: {len(self.unconfirmed)}. The last calls:")
+            lines += [f"  {c.method} {c.status} {c.description or ''}" for c in self.calls[-10:]]
+        raise AssertionError("\n".join(lines))
+
+    # What goes wrong. `times=None` lasts until cleared, and `when` is given a call's parameters.
+    # A fault meets calls as they arrive: a poll that is already waiting is answered as usual.
+
+    def fail(self, method, status, *, times=None, when=None, accept=False, **answer) -> Fault:
+        """Answer with a status, and optionally a `description` or, for 429, a `retry_after`."""
+        return self._inject(Effect.STATUS, method, times, when, accept, status=status, **answer)
+
+    def drop(self, method, *, accept, times=None, when=None) -> Fault:
+        """Close the connection unanswered, after the call took effect or without it."""
+        return self._inject(Effect.DROP, method, times, when, accept)
+
+    def hang(self, method, *, accept, times=None, when=None) -> Fault:
+        """Say nothing until released; then answer an accepted call and drop any other."""
+        return self._inject(Effect.HANG, method, times, when, accept)
+
+    def _inject(self, effect, method, times, when, accept, **answer):
+        assert method == "*" or method in METHODS, f"The simulator has no method {method!r}"
+        fault = Fault(self._changed, effect, method, times, when, accept, **answer)
+        with self._changed:
+            self._server.faults.append(fault)
+        return fault
+
+    def clear_faults(self):
+        with self._changed:
+            while self._server.faults:
+                self._server.faults.pop().clear()
+
+    def go_down(self):
+        """Cut every connection and refuse new ones. People can still write."""
+        self._listener.stop()
+        with self._changed:
+            self._updates.abandon_polls()
+
+    def come_up(self):
+        self._listener.start()
