@@ -1,0 +1,110 @@
+"""The life that every actor shares: its launch, its heartbeats and its end."""
+
+import socket
+from collections.abc import Awaitable, Callable
+from contextlib import AbstractAsyncContextManager, suppress
+
+import msgspec
+import trio
+
+from holdfast.protocol.frames import Code, Refusal, encode
+from holdfast.protocol.link import Bell, Ledger, open_ledger
+from holdfast.protocol.log import log, redact, start_logging
+from holdfast.protocol.messages.lifeline import PACKET_BYTES, Fatal, Heartbeat, Launch
+from holdfast.protocol.paths import HostPaths
+
+
+class CannotRun(Exception):
+    """The actor cannot go on until a person mends the cause that this names."""
+
+
+class Actor:
+    """What an actor's `run` is given.
+
+    `run` counts as started at its first `await`. It returns soon after `stopping` is set, and is
+    cancelled if the supervisor dies.
+    """
+
+    def __init__(self, launch: Launch) -> None:
+        self.launch = launch
+        self.agent = launch.agent
+        self.paths = HostPaths(launch.state_dir).agent(launch.agent_name)
+        self.secrets = [
+            secret for table in launch.agent.channels.values() for secret in table.secrets
+        ]
+        self.stopping = trio.Event()
+        self._trouble: str | None = None
+        self._news = Bell()
+
+    def open_ledger(self, *topics: bytes) -> AbstractAsyncContextManager[Ledger]:
+        return open_ledger(self.paths, self.launch.sender, *topics)
+
+    def report(self, trouble: str | None) -> None:
+        """Show in `holdfast status`, and log once, what keeps this actor from its work."""
+        trouble = trouble and redact(trouble, self.secrets)[:2000]
+        if trouble != self._trouble:
+            if trouble:
+                log.warning("actor.troubled", trouble=trouble)
+            else:
+                log.info("actor.recovered")
+            self._trouble = trouble
+            self._news.ring()
+
+    async def until_stopped(self, work: Callable[[], Awaitable[None]]) -> None:
+        """Do work that may be dropped at any point."""
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(work)
+            await self.stopping.wait()
+            nursery.cancel_scope.cancel()
+
+    async def _beat(self, lifeline: trio.socket.SocketType) -> None:
+        with suppress(ConnectionError):
+            while True:
+                await lifeline.send(encode(Heartbeat(self._trouble)))
+                await self._news.wait(self.launch.heartbeat_s)
+
+    async def _obey(self, lifeline: trio.socket.SocketType, life: trio.CancelScope) -> None:
+        with suppress(ConnectionError):
+            while await lifeline.recv(PACKET_BYTES):
+                self.stopping.set()
+        life.cancel()
+
+
+Run = Callable[[Actor], Awaitable[None]]
+
+
+def live(lifeline: socket.socket, launch: Launch, run: Run) -> int:
+    """Run an actor to its end, and return its exit status."""
+    actor = Actor(launch)
+    start_logging(actor.secrets, agent=launch.agent_name, actor=launch.sender.actor)
+    status = 1
+    try:
+        trio.run(_live, lifeline, actor, run)
+        status = 0
+    except* CannotRun as group:
+        with suppress(OSError):
+            lifeline.send(encode(Fatal(str(_first(group)))))
+    except* Exception as group:
+        error = _first(group)
+        if isinstance(error, Refusal) and error.code is Code.STALE:
+            log.warning("actor.replaced")
+        else:
+            log.exception("actor.crashed")
+    return status
+
+
+def read_launch(lifeline: socket.socket) -> Launch:
+    return msgspec.msgpack.decode(lifeline.recv(PACKET_BYTES), type=Launch)
+
+
+async def _live(plain: socket.socket, actor: Actor, run: Run) -> None:
+    with trio.socket.from_stdlib_socket(plain.dup()) as lifeline:
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(actor._beat, lifeline)
+            nursery.start_soon(actor._obey, lifeline, nursery.cancel_scope)
+            await run(actor)
+            nursery.cancel_scope.cancel()
+
+
+def _first(error: BaseException) -> BaseException:
+    return _first(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error

@@ -1,0 +1,108 @@
+"""What goes over a socket: one tagged, versioned struct in MessagePack."""
+
+import functools
+from enum import StrEnum
+from typing import Any, Generic, TypeVar, get_args, get_origin
+
+import msgspec
+from msgspec import Raw, Struct
+
+VERSION = 1
+
+R = TypeVar("R")
+
+
+class Request(Struct, Generic[R], frozen=True, tag=True):
+    """A question whose answer is an `R`."""
+
+
+class Sender(Struct, frozen=True):
+    """One start of one actor. The ledger refuses any but the newest."""
+
+    run: str  # differs for each start of the supervisor
+    actor: str
+    epoch: int  # a session's epoch is its lease
+
+
+class Frame(Struct, frozen=True, tag=True, kw_only=True):
+    version: int = VERSION
+
+
+class Call(Frame, frozen=True):
+    id: int
+    request: Raw
+    sender: Sender | None = None  # absent on the control socket
+
+
+class Reply(Frame, frozen=True):
+    id: int
+    result: Raw
+
+
+class Code(StrEnum):
+    INVALID = "invalid"  # the request is malformed or past a limit
+    NOT_FOUND = "not_found"
+    CONFLICT = "conflict"  # things are not as the request expected; nothing was changed
+    STALE = "stale"  # the sender has been replaced
+    UNAVAILABLE = "unavailable"  # it may work later
+    INTERNAL = "internal"
+
+
+class Failure(Frame, frozen=True):
+    id: int
+    code: Code
+    message: str
+
+
+class Wake(Frame, frozen=True):
+    """A hint that the ledger has something new for whoever follows the topic."""
+
+
+class Event(Frame, frozen=True):
+    """A state change or a message, published for whoever is watching."""
+
+    at_ms: int
+    agent: str | None
+    actor: str
+    name: str
+    fields: dict[str, Any]
+
+
+class Refusal(Exception):
+    """A request was answered with a `Failure`."""
+
+    def __init__(self, code: Code, message: str) -> None:
+        super().__init__(message)
+        self.code = code
+
+
+encode = msgspec.msgpack.Encoder().encode
+decode_call = msgspec.msgpack.Decoder(Call).decode
+decode_response = msgspec.msgpack.Decoder(Reply | Failure).decode
+decode_event = msgspec.msgpack.Decoder(Event).decode
+
+
+def encode_call(call_id: int, request: Request[Any], sender: Sender | None = None) -> bytes:
+    return encode(Call(call_id, Raw(encode(request)), sender))
+
+
+def encode_reply(call_id: int, result: object) -> bytes:
+    return encode(Reply(call_id, Raw(encode(result))))
+
+
+def encode_failure(call_id: int, refusal: Refusal) -> bytes:
+    return encode(Failure(call_id, refusal.code, str(refusal)))
+
+
+def result_of(request: Request[R], response: Reply | Failure) -> R:
+    """The answer to `request`, in the type that it declares. Raises `Refusal`."""
+    if isinstance(response, Failure):
+        raise Refusal(response.code, response.message)
+    result: R = _result_decoder(type(request)).decode(response.result)
+    return result
+
+
+@functools.cache
+def _result_decoder(kind: Any) -> msgspec.msgpack.Decoder[Any]:
+    (base,) = (base for base in kind.__orig_bases__ if get_origin(base) is Request)
+    return msgspec.msgpack.Decoder(get_args(base)[0])

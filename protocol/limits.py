@@ -1,0 +1,7 @@
+"""The bounds that more than one process relies on. docs/limits.md lists them all."""
+
+INPUT_BYTES = 256 * 1024
+ANSWER_CHARS = 1_000_000
+FRAME_BYTES = 64 * 1024 * 1024
+INPUTS_PER_TURN = 20
+DELIVERY_RETRY_S = 24 * 3600

@@ -1,0 +1,101 @@
+"""A process's line to a ledger: requests that outlast its restarts, and wake-ups."""
+
+import itertools
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
+
+import trio
+import zmq
+
+from holdfast.protocol import frames
+from holdfast.protocol.frames import Code, Failure, R, Reply, Request, Sender
+from holdfast.protocol.paths import AgentPaths
+from holdfast.protocol.transport import Endpoint
+
+REPEAT_S = 0.5
+RECHECK_S = 5.0
+
+
+class Bell:
+    """A wake-up that is kept until its one listener waits for it."""
+
+    def __init__(self) -> None:
+        self._rung = trio.Event()
+
+    def ring(self) -> None:
+        self._rung.set()
+
+    async def wait(self, at_most_s: float = RECHECK_S) -> None:
+        """Return when rung, or in time for the slow re-check that covers a lost wake-up."""
+        with trio.move_on_after(max(at_most_s, 0)):
+            await self._rung.wait()
+        self._rung = trio.Event()
+
+
+class Ledger:
+    def __init__(self, requests: Endpoint, events: Endpoint, sender: Sender) -> None:
+        self._requests = requests
+        self._events = events
+        self._sender = sender
+        self._ids = itertools.count(1)
+        self._asking: dict[int, trio.Event] = {}
+        self._responses: dict[int, Reply | Failure] = {}
+        self._bells: dict[Bell, bytes] = {}
+
+    async def ask(self, request: Request[R]) -> R:
+        """Repeat `request` for as long as the ledger is away or cannot write. Raises `Refusal`."""
+        call_id = next(self._ids)
+        frame = frames.encode_call(call_id, request, self._sender)
+        answered = self._asking[call_id] = trio.Event()
+        try:
+            while not answered.is_set():
+                self._requests.send(frame)
+                with trio.move_on_after(REPEAT_S):
+                    await answered.wait()
+            return frames.result_of(request, self._responses[call_id])
+        finally:
+            del self._asking[call_id]
+            self._responses.pop(call_id, None)
+
+    @contextmanager
+    def listen(self, topic: bytes) -> Iterator[Bell]:
+        """A bell for one of the topics that this link was opened with."""
+        bell = Bell()
+        self._bells[bell] = topic
+        try:
+            yield bell
+        finally:
+            del self._bells[bell]
+
+    async def _read_responses(self) -> None:
+        while True:
+            (frame,) = await self._requests.receive()
+            response = frames.decode_response(frame)
+            if isinstance(response, Failure) and response.code is Code.UNAVAILABLE:
+                continue
+            if response.id in self._asking:
+                self._responses.setdefault(response.id, response)
+                self._asking[response.id].set()
+
+    async def _read_wakes(self) -> None:
+        while True:
+            topic, _ = await self._events.receive()
+            for bell, wanted in self._bells.items():
+                if wanted == topic:
+                    bell.ring()
+
+
+@asynccontextmanager
+async def open_ledger(paths: AgentPaths, sender: Sender, *topics: bytes) -> AsyncIterator[Ledger]:
+    with Endpoint(zmq.DEALER) as requests, Endpoint(zmq.SUB) as events:
+        requests.socket.sndhwm = 64
+        requests.socket.connect(paths.requests.endpoint)
+        for topic in topics:
+            events.socket.subscribe(topic)
+        events.socket.connect(paths.events.endpoint)
+        ledger = Ledger(requests, events, sender)
+        async with trio.open_nursery() as readers:
+            readers.start_soon(ledger._read_responses)
+            readers.start_soon(ledger._read_wakes)
+            yield ledger
+            readers.cancel_scope.cancel()

@@ -1,0 +1,65 @@
+"""What a channel actor asks of the ledger."""
+
+from holdfast.protocol.frames import Request
+from holdfast.protocol.records import Delivery, Input, Message, Record
+
+
+class Receive(Request[list[int]], frozen=True):
+    """Store inputs and return their receipts. Only then may their source be acknowledged."""
+
+    inputs: list[Input]
+
+
+class NextDeliveries(Request[list[Delivery]], frozen=True):
+    """The next message of each route that has none in flight, soonest due first."""
+
+    channel: str
+
+
+class Split(Request[None], frozen=True):
+    """Replace a pending message by its parts, each of which is then a delivery of its own."""
+
+    delivery: int
+    attempt: int
+    parts: list[Message]
+
+
+class BeginSend(Request[bool], frozen=True):
+    """Write the intent to send. False means that this attempt is over: do not send."""
+
+    delivery: int
+    attempt: int
+
+
+class Sent(Record, frozen=True, tag=True):
+    platform_id: str
+
+
+class NotSent(Record, frozen=True, tag=True):
+    """The platform certainly does not have the message, and may take it later."""
+
+    cause: str
+    retry_after_s: float | None = None
+
+
+class Rejected(Record, frozen=True, tag=True):
+    """The platform will never take the message."""
+
+    cause: str
+
+
+class Unknown(Record, frozen=True, tag=True):
+    """The platform may have the message."""
+
+    cause: str
+
+
+SendOutcome = Sent | NotSent | Rejected | Unknown
+
+
+class EndSend(Request[None], frozen=True):
+    """Record how the attempt that `BeginSend` named went."""
+
+    delivery: int
+    attempt: int
+    outcome: SendOutcome

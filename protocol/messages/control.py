@@ -1,0 +1,145 @@
+"""The control socket's requests and answers. These are public: later releases only add to them.
+
+`agent` may be left out wherever the host runs a single agent.
+"""
+
+from enum import StrEnum
+
+from holdfast.protocol.frames import Request
+from holdfast.protocol.records import Action, Delivery, Ending, Hold, Progress, Record
+from holdfast.protocol.states import ReceiptState
+
+DEFAULT_CONVERSATION = "terminal"
+
+
+class ActorState(StrEnum):
+    STARTING = "starting"
+    RUNNING = "running"
+    RESTARTING = "restarting"
+    FAILING = "failing"  # past its allowance of restarts, and retried slowly
+    STOPPED = "stopped"
+
+
+class ActorStatus(Record, frozen=True):
+    agent: str
+    name: str
+    pid: int | None
+    state: ActorState
+    restarts: int
+    since_ms: int
+    trouble: str | None = None
+    conversation: int | None = None  # of a session
+
+
+class AgentStatus(Record, frozen=True):
+    """While its ledger does not answer, only an agent's name and trouble are known."""
+
+    name: str
+    ledger_uuid: str | None = None
+    running: int | None = None
+    queued: int | None = None
+    holds: int | None = None
+    undelivered: int | None = None
+    trouble: str | None = None
+
+
+class HostStatus(Record, frozen=True):
+    pid: int
+    version: str
+    stopping: bool
+    actors: list[ActorStatus]
+    agents: list[AgentStatus]
+
+
+class Status(Request[HostStatus], frozen=True):
+    pass
+
+
+class Holds(Request[list[Hold]], frozen=True):
+    """The open holds of one agent, or of all."""
+
+    agent: str | None = None
+
+
+class ResolveHold(Request[Hold], frozen=True):
+    hold: int
+    action: Action
+    agent: str | None = None
+
+
+class Receipt(Record, frozen=True):
+    agent: str
+    id: int
+    key: str
+
+
+class Send(Request[Receipt], frozen=True):
+    """Hand in a prompt or a chat command. The same `key` and text again is the same input.
+
+    `conversation` is a name of the caller's choice, or a chat's route such as `telegram:1001`.
+    Either way the answer comes back to the command line.
+    """
+
+    text: str
+    key: str
+    conversation: str = DEFAULT_CONVERSATION
+    agent: str | None = None
+
+
+class Outcome(Record, frozen=True):
+    """Where an input stands."""
+
+    receipt: int
+    state: ReceiptState
+    settled: bool  # nothing more will happen to it unless a person acts
+    reason: str | None = None  # why it was refused, held or cancelled
+    ending: Ending | None = None
+    answer: str | None = None  # the agent's answer, or the reply to a command or a refusal
+    hold: Hold | None = None
+    blocked: str | None = None  # why it is still queued
+    deliveries: tuple[int, ...] = ()  # to acknowledge once `answer` has been shown
+
+
+class Await(Request[Outcome], frozen=True):
+    """Answers when the input is settled, or else after `wait_s` (at most 60)."""
+
+    receipt: int
+    wait_s: float = 0
+    agent: str | None = None
+
+
+class Transcript(Record, frozen=True):
+    """What a command-line conversation has to show."""
+
+    unread: tuple[Delivery, ...]
+    busy: bool  # one of its inputs is not settled
+    progress: Progress | None  # of its running turn
+
+
+class Follow(Request[Transcript], frozen=True):
+    """Answers when the transcript differs from `seen`, or else after `wait_s` (at most 60)."""
+
+    conversation: str = DEFAULT_CONVERSATION
+    seen: Transcript | None = None
+    wait_s: float = 0
+    agent: str | None = None
+
+
+class Acknowledge(Request[None], frozen=True):
+    """These deliveries have been shown. Until then they stay unread."""
+
+    deliveries: list[int]
+    agent: str | None = None
+
+
+class Restart(Request[list[ActorStatus]], frozen=True):
+    """Restart the actors of this name, and answer with them once they run again.
+
+    Restarting `session` holds the running turns; idle sessions come back on demand.
+    """
+
+    actor: str
+    agent: str | None = None
+
+
+ControlRequest = Status | Holds | ResolveHold | Send | Await | Follow | Acknowledge | Restart

@@ -1,0 +1,49 @@
+"""What the supervisor asks of a ledger, for itself and for the control socket."""
+
+from holdfast.protocol.frames import Request
+from holdfast.protocol.messages.control import AgentStatus, Outcome, Transcript
+from holdfast.protocol.messages.dispatch import Lease
+from holdfast.protocol.records import Hold, Route
+
+
+class ListLeases(Request[list[Lease]], frozen=True):
+    """Each lease should have exactly one session actor."""
+
+
+class Release(Request[None], frozen=True):
+    """A lease's actor has exited: hold its turn, and free the lease if no process is left."""
+
+    lease: int
+    swept: bool
+
+
+class Drain(Request[bool], frozen=True):
+    """Start no more turns in this run. True once no turn is running."""
+
+
+class IsFlushed(Request[bool], frozen=True):
+    """Whether all that can be sent to these channels right now has been."""
+
+    channels: list[str]
+
+
+class Summarize(Request[AgentStatus], frozen=True):
+    pass
+
+
+class ListHolds(Request[list[Hold]], frozen=True):
+    pass
+
+
+class ReadOutcome(Request[Outcome], frozen=True):
+    receipt: int
+
+
+class ReadTranscript(Request[Transcript], frozen=True):
+    route: Route
+
+
+class MarkDelivered(Request[None], frozen=True):
+    """Command-line deliveries have been shown to a person or a script."""
+
+    deliveries: list[int]

@@ -1,0 +1,82 @@
+"""What a session actor asks of the ledger. Each request concerns its sender's lease."""
+
+from holdfast.protocol.frames import Request
+from holdfast.protocol.records import Ending, Evidence, HoldReason, Progress, Record
+
+
+class Orders(Record, frozen=True):
+    retire: bool
+    session_id: str | None  # the session to bring back
+    turn: int | None  # a prepared turn
+    markers: tuple[str, ...]  # of interrupted turns, to look for in the agent's history
+
+
+class ReadOrders(Request[Orders], frozen=True):
+    pass
+
+
+class Opened(Request[None], frozen=True):
+    """The agent is ready. A session other than the ordered one means that the context is lost."""
+
+    session_id: str
+    resumable: bool
+    evidence: dict[str, Evidence]  # by marker
+
+
+class StartFailed(Request[None], frozen=True):
+    """The agent could not be started. No prompt has reached it."""
+
+    cause: str
+
+
+class Said(Record, frozen=True):
+    """One input of a turn."""
+
+    text: str
+    age_ms: int = 0
+    language: str | None = None
+
+
+class Assignment(Record, frozen=True):
+    """All that goes into a turn's prompt."""
+
+    turn: int
+    marker: str
+    inputs: tuple[Said, ...]
+    continues: Progress | None = None  # a person chose to continue a turn that got this far
+    after_interruption: bool = False
+
+
+class BeginTurn(Request[Assignment | None], frozen=True):
+    """Write the intent to prompt. None means that the turn must not start."""
+
+    turn: int
+
+
+class ReportProgress(Request[None], frozen=True):
+    turn: int
+    progress: Progress
+
+
+class WarnOfSilence(Request[None], frozen=True):
+    turn: int
+    silent_s: float
+    left_s: float
+
+
+class EndTurn(Request[None], frozen=True):
+    """Record a known outcome, and the answer with it."""
+
+    turn: int
+    ending: Ending
+    text: str = ""
+    error: str = ""
+    denied: tuple[str, ...] = ()  # titles of the tool calls that were not permitted
+
+
+class InterruptTurn(Request[None], frozen=True):
+    """Hold a turn whose outcome is unknown, and retire the lease."""
+
+    turn: int
+    reason: HoldReason
+    progress: Progress

@@ -1,0 +1,67 @@
+"""Where things lie in the state directory."""
+
+import functools
+import os
+from pathlib import Path
+
+from holdfast.protocol.records import Record
+
+
+class Socket(Record, frozen=True):
+    """The place of a Unix socket, in a directory that only its owner can enter."""
+
+    directory: Path
+    name: str
+
+    @property
+    def address(self) -> str:
+        """A path that fits in `sun_path` (108 bytes) however long the directory's name is."""
+        return (
+            f"/proc/self/fd/{_descriptor(self.directory, self.directory.stat().st_ino)}/{self.name}"
+        )
+
+    @property
+    def endpoint(self) -> str:
+        return f"ipc://{self.address}"
+
+
+@functools.cache
+def _descriptor(directory: Path, inode: int) -> int:
+    # Never closed: ZeroMQ resolves the path again at each reconnect.
+    return os.open(directory, os.O_PATH | os.O_DIRECTORY)
+
+
+class AgentPaths:
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self.database = root / "receipts.sqlite"
+        self.lock = root / "ledger.lock"
+        self.trees = root / "trees"
+        self.requests = Socket(root / "run", "ledger")
+        self.events = Socket(root / "run", "events")
+
+    def create(self) -> None:
+        for directory in (self.root.parent, self.root, self.trees, self.requests.directory):
+            _make_private(directory)
+
+
+class HostPaths:
+    def __init__(self, state_dir: str | Path) -> None:
+        self.root = Path(state_dir)
+        self.lock = self.root / "supervisor.lock"
+        self.log = self.root / "holdfast.log"
+        self.agents = self.root / "agents"
+        self.control = Socket(self.root / "run", "control")
+        self.events = Socket(self.root / "run", "events")
+
+    def agent(self, name: str) -> AgentPaths:
+        return AgentPaths(self.agents / name)
+
+    def create(self) -> None:
+        self.root.mkdir(mode=0o700, parents=True, exist_ok=True)
+        _make_private(self.control.directory)
+
+
+def _make_private(directory: Path) -> None:
+    directory.mkdir(mode=0o700, exist_ok=True)
+    directory.chmod(0o700)

@@ -1,0 +1,162 @@
+"""The values that messages carry: routes, inputs, messages, progress and holds."""
+
+from enum import StrEnum
+from typing import NewType
+
+from msgspec import Struct
+
+Route = NewType("Route", str)
+"""Where an input came from and its answer goes, as `channel:address`."""
+
+CLI = "cli"
+"""The channel of `holdfast send` and `holdfast chat`. Its readers fetch their own deliveries."""
+
+
+def route_to(channel: str, address: str | int) -> Route:
+    return Route(f"{channel}:{address}")
+
+
+def channel_of(route: Route) -> str:
+    return route.partition(":")[0]
+
+
+def address_of(route: Route) -> str:
+    return route.partition(":")[2]
+
+
+class Record(Struct, frozen=True):
+    """An immutable value. A field is only ever added, and with a default."""
+
+
+class InputKind(StrEnum):
+    TEXT = "text"
+    TAP = "tap"  # a button; the text is the button's command
+    UNSUPPORTED = "unsupported"  # the text names what it was
+
+
+class Input(Record, frozen=True):
+    """Something that a source handed in. `source` and `source_id` together are its key."""
+
+    source: str
+    source_id: str
+    route: Route
+    sender: str  # the platform's own id: the only thing that authority rests on
+    text: str
+    kind: InputKind = InputKind.TEXT
+    sent_ms: int | None = None
+    language: str | None = None
+    shared: bool = False  # it was said in a group
+    joins: Route | None = None  # it is for that route's conversation; the answer comes to `route`
+
+
+class Button(Record, frozen=True):
+    """A shortcut for typing `command`. The message's text always names the typed way too."""
+
+    label: str
+    command: str
+
+
+class Message(Record, frozen=True, omit_defaults=True):
+    """Something to say in a chat."""
+
+    text: str
+    buttons: tuple[Button, ...] = ()
+    quiet: bool = False
+
+
+class Delivery(Record, frozen=True):
+    """A message in the outbox."""
+
+    id: int
+    route: Route
+    message: Message
+    is_answer: bool
+    attempt: int
+    due_ms: int
+
+
+class ToolCall(Record, frozen=True):
+    title: str
+    kind: str  # ACP's tool kind
+    status: str  # ACP's status, or "denied"
+
+
+class Progress(Record, frozen=True):
+    """What a turn has shown so far: the end of its text, and its last tool calls."""
+
+    text: str = ""
+    tools: tuple[ToolCall, ...] = ()
+
+
+class Ending(StrEnum):
+    """The known outcomes of a turn."""
+
+    ANSWERED = "answered"
+    CUT_SHORT = "cut_short"  # the agent met its own limit of tokens or requests
+    REFUSED = "refused"
+    CANCELLED = "cancelled"
+    FAILED = "failed"
+    LOCKED_OUT = "locked_out"  # a login or quota error
+
+
+class HoldReason(StrEnum):
+    SESSION_DIED = "session_died"
+    AGENT_DIED = "agent_died"
+    HOST_RESTARTED = "host_restarted"
+    SHUTDOWN = "shutdown"
+    INACTIVITY = "inactivity"
+    TURN_TIMEOUT = "turn_timeout"
+    IDENTITY_CONFLICT = "identity_conflict"
+    CRASHED_ACTOR = "crashed_actor"
+    DELIVERY_UNKNOWN = "delivery_unknown"
+    DELIVERY_EXHAUSTED = "delivery_exhausted"
+    TURN_FAILED = "turn_failed"
+
+
+class Action(StrEnum):
+    CONTINUE = "continue"
+    RETRY = "retry"
+    DISCARD = "discard"
+    RESEND = "resend"
+    DROP = "drop"
+
+
+class HoldKind(StrEnum):
+    TURN = "turn"
+    INPUT = "input"
+    DELIVERY = "delivery"
+    FAILURE = "failure"  # nothing is unknown and nothing waits: only a standing offer to retry
+
+
+ACTIONS = {
+    HoldKind.TURN: (Action.CONTINUE, Action.RETRY, Action.DISCARD),
+    HoldKind.INPUT: (Action.RETRY, Action.DISCARD),
+    HoldKind.DELIVERY: (Action.RESEND, Action.DROP),
+    HoldKind.FAILURE: (Action.RETRY,),
+}
+
+
+class Evidence(StrEnum):
+    """What the agent's replayed history says of an interrupted turn's prompt."""
+
+    UNCHECKED = "unchecked"
+    FOUND = "found"
+    NOT_FOUND = "not_found"  # which proves nothing: agents lose prompts that they acted on
+    UNAVAILABLE = "unavailable"
+
+
+class Hold(Record, frozen=True):
+    """Something that waits for a person's decision."""
+
+    id: int
+    agent: str
+    kind: HoldKind
+    reason: HoldReason
+    route: Route
+    opened_ms: int
+    actions: tuple[Action, ...]
+    text: str  # the start of the input, or of the undelivered message
+    partial_answer: str = ""
+    tool_calls: tuple[ToolCall, ...] = ()
+    claimed: bool = False  # the agent was seen working on it
+    evidence: Evidence | None = None

@@ -1,0 +1,80 @@
+"""The states of everything that the ledger tracks, and the one table of legal transitions."""
+
+from enum import Enum, StrEnum
+
+
+class ReceiptState(StrEnum):
+    RECEIVED = "received"  # stored, so its source may be acknowledged
+    QUEUED = "queued"
+    PREPARED = "prepared"  # bound to a turn; safe to redo
+    DISPATCHING = "dispatching"  # the intent: the prompt may have reached the agent
+    CLAIMED = "claimed"  # the agent showed that it has the prompt
+    COMPLETED = "completed"
+    REFUSED = "refused"
+    CANCELLED = "cancelled"
+    HELD = "held"
+    DISCARDED = "discarded"
+
+
+class TurnState(StrEnum):
+    PREPARED = "prepared"
+    DISPATCHING = "dispatching"
+    CLAIMED = "claimed"
+    COMPLETED = "completed"
+    INTERRUPTED = "interrupted"  # its inputs are held; whatever a person decides is a new turn
+    ABANDONED = "abandoned"  # it never reached an agent
+
+
+class DeliveryState(StrEnum):
+    PENDING = "pending"
+    SENDING = "sending"  # the intent: the platform may have the message
+    SENT = "sent"
+    REJECTED = "rejected"
+    UNKNOWN = "unknown"
+    EXHAUSTED = "exhausted"
+    DROPPED = "dropped"
+
+
+class LeaseState(StrEnum):
+    """A lease is a conversation's right to one session actor and one agent process."""
+
+    STARTING = "starting"
+    READY = "ready"
+    RETIRING = "retiring"
+    LINGERING = "lingering"  # the actor is gone, but some of its agent's processes are not
+
+
+_R, _T, _D, _L = ReceiptState, TurnState, DeliveryState, LeaseState
+
+# A state that is no key is final.
+TRANSITIONS: dict[type[Enum], dict[Enum, set[Enum]]] = {
+    ReceiptState: {
+        _R.RECEIVED: {_R.QUEUED, _R.COMPLETED, _R.REFUSED, _R.HELD},
+        _R.QUEUED: {_R.PREPARED, _R.CANCELLED},
+        _R.PREPARED: {_R.DISPATCHING, _R.QUEUED, _R.HELD},
+        _R.DISPATCHING: {_R.CLAIMED, _R.COMPLETED, _R.HELD},
+        _R.CLAIMED: {_R.COMPLETED, _R.HELD},
+        _R.HELD: {_R.QUEUED, _R.RECEIVED, _R.DISCARDED},
+    },
+    TurnState: {
+        _T.PREPARED: {_T.DISPATCHING, _T.ABANDONED},
+        _T.DISPATCHING: {_T.CLAIMED, _T.COMPLETED, _T.INTERRUPTED},
+        _T.CLAIMED: {_T.COMPLETED, _T.INTERRUPTED},
+    },
+    DeliveryState: {
+        _D.PENDING: {_D.SENDING},
+        _D.SENDING: {_D.SENT, _D.PENDING, _D.REJECTED, _D.UNKNOWN, _D.EXHAUSTED},
+        _D.UNKNOWN: {_D.PENDING, _D.DROPPED},
+        _D.EXHAUSTED: {_D.PENDING, _D.DROPPED},
+    },
+    LeaseState: {
+        _L.STARTING: {_L.READY, _L.RETIRING, _L.LINGERING},
+        _L.READY: {_L.RETIRING, _L.LINGERING},
+        _L.RETIRING: {_L.LINGERING},
+    },
+}
+
+
+def is_legal(old: Enum, new: Enum) -> bool:
+    """Whether a row may go from one state straight to another."""
+    return new in TRANSITIONS[type(old)].get(old, ())

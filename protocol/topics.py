@@ -1,0 +1,18 @@
+"""The topics that are published. Each ends in a dot, since ZeroMQ matches by prefix."""
+
+DISPATCHER = b"wake.dispatcher."
+SUPERVISOR = b"wake.supervisor."
+CHANGES = b"event.change."  # an `Event` for each audit row, and for each actor's start and exit
+MESSAGES = b"event.message."  # an `Event` for each request
+
+
+def channel(name: str) -> bytes:
+    return f"wake.channel.{name}.".encode()
+
+
+def session(lease: int) -> bytes:
+    return f"wake.session.{lease}.".encode()
+
+
+def is_wake(topic: bytes) -> bool:
+    return topic.startswith(b"wake.")
