@@ -50,10 +50,11 @@ class Actor:
             self._trouble = trouble
             self._news.ring()
 
-    async def until_stopped(self, work: Callable[[], Awaitable[None]]) -> None:
+    async def until_stopped(self, *work: Callable[[], Awaitable[None]]) -> None:
         """Do work that may be dropped at any point."""
         async with trio.open_nursery() as nursery:
-            nursery.start_soon(work)
+            for task in work:
+                nursery.start_soon(task)
             await self.stopping.wait()
             nursery.cancel_scope.cancel()
 

@@ -98,6 +98,7 @@ class Outcome(Record, frozen=True):
     hold: Hold | None = None
     blocked: str | None = None  # why it is still queued
     deliveries: tuple[int, ...] = ()  # to acknowledge once `answer` has been shown
+    notices: tuple[str, ...] = ()  # what else was said of it, such as that the context was lost
 
 
 class Await(Request[Outcome], frozen=True):

@@ -74,6 +74,7 @@ class Resolve(Request[Hold], frozen=True):
 
 class Unpark(Request[None], frozen=True):
     conversation: int
+    retell: bool = False  # a person asked, so the next failure is told even if the last one was
 
 
 class Prepare(Request[None], frozen=True):
@@ -84,7 +85,7 @@ class Prepare(Request[None], frozen=True):
     receipts: tuple[int, ...]
 
 
-class Grant(Request[None], frozen=True):
+class Grant(Request[int], frozen=True):
     """Lease a session actor to a conversation that has none."""
 
     conversation: int

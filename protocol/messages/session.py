@@ -16,9 +16,10 @@ class ReadOrders(Request[Orders], frozen=True):
 
 
 class Opened(Request[None], frozen=True):
-    """The agent is ready. A session other than the ordered one means that the context is lost."""
+    """The agent is ready."""
 
     session_id: str
+    restored: bool  # it is the ordered session, with its context
     resumable: bool
     evidence: dict[str, Evidence]  # by marker
 
@@ -60,6 +61,7 @@ class ReportProgress(Request[None], frozen=True):
 
 class WarnOfSilence(Request[None], frozen=True):
     turn: int
+    spell: int  # counts the turn's silences
     silent_s: float
     left_s: float
 

@@ -1,0 +1,85 @@
+"""The ledger actor: takes calls, commits them together, answers, and wakes whoever has work."""
+
+from contextlib import closing, suppress
+
+import msgspec
+import zmq
+
+from holdfast.actors.ledger.database import migrations, open_database
+from holdfast.actors.ledger.desk import Desk, Served
+from holdfast.actors.runloop import Actor, CannotRun
+from holdfast.protocol import frames, topics
+from holdfast.protocol.frames import Call, Event
+from holdfast.protocol.lock import take_lock
+from holdfast.protocol.log import log
+from holdfast.protocol.publisher import Publisher
+from holdfast.protocol.transport import Endpoint
+
+BATCH = 256
+LOCK_PATIENCE_S = 5  # for a predecessor that is on its way out
+
+_LOGGED = {
+    "receipt.refused",
+    "turn.dispatching",
+    "turn.completed",
+    "hold.opened",
+    "hold.closed",
+    "conversation.parked",
+    "delivery.rejected",
+    "delivery.unknown",
+    "delivery.exhausted",
+}
+
+
+async def run(actor: Actor) -> None:
+    paths = actor.paths
+    if (lock := take_lock(paths.lock, LOCK_PATIENCE_S)) is None:
+        raise CannotRun(f"Another process keeps {paths.lock}, so it may be using this ledger.")
+    with (
+        lock,
+        closing(open_database(paths.database, migrations())) as db,
+        Endpoint(zmq.ROUTER) as requests,
+        Publisher(paths.events) as publisher,
+    ):
+        desk = Desk(db, actor.launch)
+        _announce(publisher, desk.begin_run())
+        requests.socket.bind(paths.requests.endpoint)
+
+        async def serve() -> None:
+            while True:
+                peers, calls = await _next_batch(requests)
+                served = desk.serve(calls)
+                for peer, response in zip(peers, served.responses, strict=True):
+                    requests.send(peer, response)
+                if publisher.is_watched(topics.MESSAGES):
+                    for call in calls:
+                        publisher.trace(actor.launch.agent_name, call)
+                _announce(publisher, served)
+                actor.report(desk.trouble)
+
+        await actor.until_stopped(serve, publisher.greet_subscribers)
+
+
+async def _next_batch(requests: Endpoint) -> tuple[list[bytes], list[Call]]:
+    messages = [await requests.receive()]
+    while len(messages) < BATCH and (message := requests.poll()):
+        messages.append(message)
+    peers, calls = [], []
+    for message in messages:
+        with suppress(msgspec.DecodeError):  # without an id there is nobody to tell
+            calls.append(frames.decode_call(message[-1]))
+            peers.append(message[0])
+    return peers, calls
+
+
+def _announce(publisher: Publisher, served: Served) -> None:
+    for topic in served.wakes:
+        publisher.wake(topic)
+    for event in served.events:
+        publisher.publish(topics.CHANGES, event)
+        _log(event)
+
+
+def _log(event: Event) -> None:
+    if event.name in _LOGGED:
+        log.info(event.name, **event.fields)

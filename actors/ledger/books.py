@@ -1,0 +1,144 @@
+"""What a transaction works with: rows, the one way to change a state, the audit and wake-ups."""
+
+import functools
+from collections.abc import Iterator
+from contextlib import contextmanager
+from enum import StrEnum
+from typing import Any
+
+import apsw
+import msgspec
+
+from holdfast.protocol import topics
+from holdfast.protocol.frames import Code, Event, Refusal, Sender
+from holdfast.protocol.messages.lifeline import Launch
+from holdfast.protocol.records import CLI, Route, channel_of
+from holdfast.protocol.states import DeliveryState, LeaseState, ReceiptState, TurnState, is_legal
+
+Value = int | float | str | bytes | None
+Row = tuple[Any, ...]
+
+_TABLES: dict[type[StrEnum], tuple[str, str]] = {
+    ReceiptState: ("receipts", "receipt"),
+    TurnState: ("turns", "turn"),
+    DeliveryState: ("outbox", "delivery"),
+    LeaseState: ("leases", "lease"),
+}
+_SUBJECTS = ("conversation", "receipt", "turn", "delivery", "hold")
+_AUDITED = ("conversation", "turn", "reason", "ending")
+
+
+def conflict(message: str) -> Refusal:
+    return Refusal(Code.CONFLICT, message)
+
+
+def to_json(value: object) -> str:
+    return msgspec.json.encode(value).decode()
+
+
+@functools.singledispatch
+def perform(request: object, books: "Books") -> object:
+    """Run a request's transaction. The feature modules register one for each type of request."""
+    raise Refusal(Code.INVALID, f"the ledger has no transaction for {type(request).__name__}")
+
+
+transaction = perform.register
+
+
+class Books:
+    """The ledger as one request sees it. What it gathers is published only after the commit."""
+
+    def __init__(self, db: apsw.Connection, launch: Launch, sender: Sender, now_ms: int) -> None:
+        self._db = db
+        self.launch = launch
+        self.sender = sender
+        self.now_ms = now_ms
+        self.wakes: set[bytes] = set()
+        self.events: list[Event] = []
+
+    def rows(self, sql: str, *values: Value) -> list[Row]:
+        return self._db.execute(sql, values).fetchall()
+
+    def row(self, sql: str, *values: Value) -> Row | None:
+        return next(iter(self.rows(sql, *values)), None)
+
+    def one(self, sql: str, *values: Value) -> Row:
+        """The row that a request names, and so must exist."""
+        if (row := self.row(sql, *values)) is None:
+            raise Refusal(Code.NOT_FOUND, "the ledger has no such record")
+        return row
+
+    def value(self, sql: str, *values: Value) -> Any:
+        return (self.row(sql, *values) or (None,))[0]
+
+    def column(self, sql: str, *values: Value) -> list[Any]:
+        return [row[0] for row in self.rows(sql, *values)]
+
+    def run(self, sql: str, *values: Value) -> None:
+        self._db.execute(sql, values)
+
+    def insert(self, table: str, **columns: Value) -> int:
+        marks = ", ".join("?" * len(columns))
+        self.run(f"INSERT INTO {table} ({', '.join(columns)}) VALUES ({marks})", *columns.values())
+        return self._db.last_insert_rowid()
+
+    def update(self, table: str, row_id: int, **columns: Value) -> None:
+        settings = ", ".join(f"{name} = ?" for name in columns)
+        self.run(f"UPDATE {table} SET {settings} WHERE id = ?", *columns.values(), row_id)
+
+    def create(self, state: StrEnum, **columns: Value) -> int:
+        """Add a row in its first state, to the table that such states belong to."""
+        row_id = self.insert(_TABLES[type(state)][0], state=state, **columns)
+        self._entered(row_id, state, columns)
+        return row_id
+
+    def move(self, row_id: int, state: StrEnum, **columns: Value) -> None:
+        """Change a row's state, if the table of transitions allows it. Nothing else changes one."""
+        table, noun = _TABLES[type(state)]
+        (old,) = self.one(f"SELECT state FROM {table} WHERE id = ?", row_id)
+        if not is_legal(type(state)(old), state):
+            raise conflict(f"{noun} {row_id} is {old} and cannot become {state}")
+        self.update(table, row_id, state=state, **columns)
+        self._entered(row_id, state, columns)
+
+    def audit(self, event: str, **facts: Value) -> None:
+        facts = {name: fact for name, fact in facts.items() if fact is not None}
+        detail = {name: fact for name, fact in facts.items() if name not in _SUBJECTS}
+        self.run(
+            "INSERT INTO audit VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            *(self.now_ms, self.sender.actor, event),
+            *map(facts.get, _SUBJECTS),
+            to_json(detail) if detail else None,
+        )
+        agent = self.launch.agent_name
+        self.events.append(Event(self.now_ms, agent, self.sender.actor, event, facts))
+
+    def wake(self, topic: bytes) -> None:
+        self.wakes.add(topic)
+
+    def wake_readers(self, route: Route) -> None:
+        """The command line follows its inputs' states, where a chat only gets messages."""
+        if channel_of(route) == CLI:
+            self.wake(topics.channel(CLI))
+
+    @contextmanager
+    def all_or_nothing(self) -> Iterator[None]:
+        told = len(self.events)
+        self.run("SAVEPOINT step")
+        try:
+            yield
+        except BaseException:
+            del self.events[told:]
+            if self._db.in_transaction:  # SQLite has rolled back by itself on a full disk
+                self.run("ROLLBACK TO step; RELEASE step")
+            raise
+        self.run("RELEASE step")
+
+    @property
+    def draining(self) -> bool:
+        return bool(self.value("SELECT draining FROM ledger"))
+
+    def _entered(self, row_id: int, state: StrEnum, columns: dict[str, Value]) -> None:
+        noun = _TABLES[type(state)][1]
+        facts = {name: columns.get(name) for name in _AUDITED} | {noun: row_id}
+        self.audit(f"{noun}.{state}", **facts)

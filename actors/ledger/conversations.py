@@ -1,0 +1,98 @@
+"""Transactions of conversations: founding one, and parking its queue while the agent is broken."""
+
+from holdfast.actors.ledger.books import Books, transaction
+from holdfast.actors.ledger.outbox import post, tell_owners
+from holdfast.actors.words import turns as words
+from holdfast.protocol import topics
+from holdfast.protocol.messages.dispatch import TellCrowded, Unpark
+from holdfast.protocol.records import CLI, Route
+
+FIRST_RETRY_S = 5
+LONGEST_RETRY_S = 300
+RETELL_MS = 10 * 60 * 1000
+
+
+def of_route(books: Books, route: Route) -> int | None:
+    conversation: int | None = books.value("SELECT conversation FROM routes WHERE route = ?", route)
+    return conversation
+
+
+def found(books: Books, route: Route) -> int:
+    conversation = books.insert("conversations", generation=None)
+    generation = books.insert("generations", conversation=conversation, created_ms=books.now_ms)
+    books.update("conversations", conversation, generation=generation)
+    books.insert("routes", route=route, conversation=conversation)
+    books.audit("conversation.founded", conversation=conversation, route=route)
+    return conversation
+
+
+def park_after_failed_start(books: Books, conversation: int, cause: str) -> None:
+    """Starting is safe to repeat, so it is, slowly. The outage is told once, not each attempt."""
+    waiting = _waiting_routes(books, conversation)
+    if not waiting:
+        return
+    failures, told_ms, newest_ms = books.one(
+        "SELECT start_failures, park_told_ms, (SELECT max(received_ms) FROM receipts "
+        "WHERE state = 'queued' AND conversation = ?1) FROM conversations WHERE id = ?1",
+        conversation,
+    )
+    wait_s = min(FIRST_RETRY_S * 2 ** min(failures, 10), LONGEST_RETRY_S)
+    books.update("conversations", conversation, start_failures=failures + 1)
+    _park(books, conversation, cause, books.now_ms + wait_s * 1000)
+    if told_ms is None:
+        tell_owners(books, words.parked_elsewhere(next(iter(waiting)), cause), *waiting)
+    # Whoever writes again much later has forgotten, and must not meet silence.
+    if told_ms is None or newest_ms > told_ms + RETELL_MS:
+        books.update("conversations", conversation, park_told_ms=books.now_ms)
+        for route, receipt in waiting.items():
+            post(books, route, words.cannot_start(cause), receipt=receipt)
+
+
+def park_after_failed_turn(books: Books, conversation: int, route: Route, cause: str) -> None:
+    """Each further try would use up an input, so only a person or a restart makes one."""
+    _park(books, conversation, cause, None)
+    if books.value("SELECT park_told_ms IS NULL FROM conversations WHERE id = ?", conversation):
+        books.update("conversations", conversation, park_told_ms=books.now_ms)
+        tell_owners(books, words.parked_elsewhere(route, cause), route)
+
+
+def unpark(books: Books, conversation: int) -> None:
+    if books.value("SELECT park_cause FROM conversations WHERE id = ?", conversation):
+        books.update("conversations", conversation, park_cause=None, park_retry_ms=None)
+        books.audit("conversation.unparked", conversation=conversation)
+
+
+@transaction
+def try_again(request: Unpark, books: Books) -> None:
+    unpark(books, request.conversation)
+    if request.retell:
+        books.update("conversations", request.conversation, park_told_ms=None)
+
+
+@transaction
+def tell_crowded(request: TellCrowded, books: Books) -> None:
+    for route, receipt in _waiting_routes(books, request.conversation).items():
+        post(books, route, words.CROWDED, key=f"crowded:{receipt}", receipt=receipt)
+
+
+def _park(books: Books, conversation: int, cause: str, retry_ms: int | None) -> None:
+    books.update("conversations", conversation, park_cause=cause, park_retry_ms=retry_ms)
+    books.audit("conversation.parked", conversation=conversation)
+    books.wake(topics.channel(CLI))
+
+
+def _waiting_routes(books: Books, conversation: int) -> dict[Route, int]:
+    """The routes with an input that has yet to reach the agent, and the first such of each."""
+    return dict(
+        books.rows(
+            """
+            SELECT route, min(id) FROM (
+                SELECT route, id FROM receipts WHERE state = 'queued' AND conversation = ?1
+                UNION ALL
+                SELECT route, id FROM receipts WHERE state = 'prepared' AND turn =
+                    (SELECT id FROM turns WHERE ended_ms IS NULL AND conversation = ?1)
+            ) GROUP BY route
+            """,
+            conversation,
+        )
+    )

@@ -1,0 +1,106 @@
+"""Opening the SQLite file: creating it, refusing a bad one, and migrating an old one."""
+
+import os
+import uuid
+from collections.abc import Sequence
+from importlib import resources
+from pathlib import Path
+
+import apsw
+
+from holdfast.actors.runloop import CannotRun
+from holdfast.protocol.clock import now_ms
+
+APPLICATION_ID = int.from_bytes(b"HLDF")
+# Checking reads the whole file, so in a larger one damage is found by the query that meets it.
+CHECKED_BYTES = 16 * 1024 * 1024
+
+DAMAGE = (apsw.CorruptError, apsw.NotADBError)
+OUTAGE = (apsw.FullError, apsw.IOError, apsw.BusyError, apsw.ReadOnlyError, apsw.CantOpenError)
+
+
+def migrations() -> list[str]:
+    """The script at index N takes a ledger from schema version N to N + 1."""
+    folder = resources.files("holdfast.actors.ledger.migrations")
+    names = sorted(entry.name for entry in folder.iterdir() if entry.name.endswith(".sql"))
+    return [(folder / name).read_text(encoding="utf-8") for name in names]
+
+
+def open_database(path: Path, scripts: Sequence[str]) -> apsw.Connection:
+    """Open the ledger at the newest schema. Raises `CannotRun`, leaving the file as it was."""
+    try:
+        if not path.exists():
+            _create(path, scripts[0])
+        db = apsw.Connection(str(path), flags=apsw.SQLITE_OPEN_READWRITE, statementcachesize=256)
+        try:
+            db.set_busy_timeout(1000)
+            _check(db, path, len(scripts))
+            db.pragma("journal_mode", "wal")
+            db.pragma("synchronous", "full")
+            _migrate(db, scripts)
+            db.pragma("foreign_keys", True)
+        except BaseException:
+            db.close()
+            raise
+    except DAMAGE as error:
+        raise damaged(path, error) from error
+    except (*OUTAGE, OSError) as error:
+        raise CannotRun(unwritable(path, error)) from error
+    return db
+
+
+def damaged(path: Path, cause: object) -> CannotRun:
+    return CannotRun(
+        f"The ledger {path} is damaged ({cause}). No input is taken meanwhile. Restore it from a "
+        "backup, or move it and its -wal file aside to start with an empty one."
+    )
+
+
+def unwritable(path: Path, error: Exception) -> str:
+    fix = "Free some disk space." if isinstance(error, apsw.FullError) else "Check the disk."
+    return f"The ledger {path} cannot be written ({error}). No input is taken meanwhile. {fix}"
+
+
+def _create(path: Path, schema: str) -> None:
+    # Built aside and renamed, so that an empty file is always damage and never a first start.
+    draft = path.with_suffix(".new")
+    for leftover in (draft, Path(f"{path}-wal"), Path(f"{path}-shm")):
+        leftover.unlink(missing_ok=True)
+    draft.touch(mode=0o600)
+    db = apsw.Connection(str(draft))
+    try:
+        db.pragma("journal_mode", "memory")
+        with db:
+            db.pragma("application_id", APPLICATION_ID)
+            db.execute(schema)
+            db.execute(
+                "INSERT INTO ledger (uuid, created_ms) VALUES (?, ?)", (str(uuid.uuid4()), now_ms())
+            )
+            db.pragma("user_version", 1)
+    finally:
+        db.close()
+    draft.rename(path)
+    directory = os.open(path.parent, os.O_RDONLY)
+    try:
+        os.fsync(directory)
+    finally:
+        os.close(directory)
+
+
+def _check(db: apsw.Connection, path: Path, newest: int) -> None:
+    if db.pragma("application_id") != APPLICATION_ID:
+        raise damaged(path, "it is not a holdfast ledger")
+    if (version := db.pragma("user_version")) > newest:
+        raise CannotRun(
+            f"The ledger {path} has schema version {version}, and this holdfast knows only "
+            f"up to {newest}. Run the newer holdfast that wrote it."
+        )
+    if path.stat().st_size <= CHECKED_BYTES and (finding := db.pragma("quick_check(1)")) != "ok":
+        raise damaged(path, " ".join(finding.split()))
+
+
+def _migrate(db: apsw.Connection, scripts: Sequence[str]) -> None:
+    for version in range(db.pragma("user_version"), len(scripts)):
+        with db:
+            db.execute(scripts[version])
+            db.pragma("user_version", version + 1)

@@ -1,0 +1,141 @@
+"""Transactions of sending: the intent, and each of the four outcomes."""
+
+import msgspec
+
+from holdfast.actors.ledger import holds
+from holdfast.actors.ledger.books import Books, Row, to_json, transaction
+from holdfast.actors.ledger.outbox import post, tell_owners
+from holdfast.actors.words import holds as words
+from holdfast.protocol import topics
+from holdfast.protocol.limits import DELIVERY_RETRY_S
+from holdfast.protocol.messages.channel import (
+    BeginSend,
+    EndSend,
+    NextDeliveries,
+    NotSent,
+    Rejected,
+    SendOutcome,
+    Sent,
+    Split,
+    Unknown,
+)
+from holdfast.protocol.records import Delivery, HoldKind, HoldReason, Message
+from holdfast.protocol.states import DeliveryState
+
+BATCH = 64
+BATCH_CHARS = 4_000_000
+LONGEST_BACKOFF_S = 60
+
+COLUMNS = "id, route, message, is_answer, attempt, due_ms"
+
+
+def as_delivery(row: Row) -> Delivery:
+    delivery, route, message, is_answer, attempt, due_ms = row
+    body = msgspec.json.decode(message, type=Message)
+    return Delivery(delivery, route, body, bool(is_answer), attempt, due_ms)
+
+
+@transaction
+def next_deliveries(request: NextDeliveries, books: Books) -> list[Delivery]:
+    heads = books.column(
+        """
+        SELECT id FROM outbox WHERE id IN (
+            SELECT (
+                SELECT id FROM outbox WHERE state = 'pending' AND channel = ?1 AND route = free.route
+                ORDER BY coalesce(whole, id), id LIMIT 1
+            ) FROM (
+                SELECT route FROM outbox WHERE state = 'pending' AND channel = ?1
+                EXCEPT SELECT route FROM outbox WHERE state = 'sending' AND channel = ?1
+            ) AS free
+        ) ORDER BY due_ms LIMIT ?2
+        """,
+        request.channel,
+        BATCH,
+    )
+    batch: list[Delivery] = []
+    size_chars = 0
+    for head in heads:
+        batch.append(as_delivery(books.one(f"SELECT {COLUMNS} FROM outbox WHERE id = ?", head)))
+        if (size_chars := size_chars + len(batch[-1].message.text)) > BATCH_CHARS:
+            break
+    return batch
+
+
+@transaction
+def split(request: Split, books: Books) -> None:
+    if _state_of(books, request.delivery, request.attempt) != DeliveryState.PENDING:
+        return
+    channel, route, is_answer, receipt, turn, whole = books.one(
+        "SELECT channel, route, is_answer, receipt, turn, coalesce(whole, id) FROM outbox "
+        "WHERE id = ?",
+        request.delivery,
+    )
+    first, *rest = request.parts
+    books.update("outbox", request.delivery, message=to_json(first), attempt=request.attempt + 1)
+    books.audit("delivery.split", delivery=request.delivery, parts=len(request.parts))
+    for part in rest:
+        post(books, route, part, is_answer=is_answer, receipt=receipt, turn=turn, whole=whole)
+    books.wake(topics.channel(channel))
+
+
+@transaction
+def begin_send(request: BeginSend, books: Books) -> bool:
+    state = _state_of(books, request.delivery, request.attempt)
+    if state == DeliveryState.PENDING:
+        books.move(request.delivery, DeliveryState.SENDING)
+    return state in (DeliveryState.PENDING, DeliveryState.SENDING)
+
+
+@transaction
+def end_send(request: EndSend, books: Books) -> None:
+    if _state_of(books, request.delivery, request.attempt) == DeliveryState.SENDING:
+        _settle(books, request.delivery, request.outcome)
+
+
+def give_up_sends(books: Books, channel: str | None = None) -> None:
+    """The actor that was sending is gone, and with it the knowledge of how that went."""
+    for delivery in books.column(
+        "SELECT id FROM outbox WHERE state = 'sending' AND channel = coalesce(?, channel)", channel
+    ):
+        _settle(books, delivery, Unknown("the channel stopped while it was sending"))
+
+
+def _state_of(books: Books, delivery: int, attempt: int) -> str | None:
+    """None unless this is the attempt under way."""
+    state: str | None = books.value(
+        "SELECT state FROM outbox WHERE id = ? AND attempt = ?", delivery, attempt
+    )
+    return state
+
+
+def _settle(books: Books, delivery: int, outcome: SendOutcome) -> None:
+    channel, route, is_answer, attempt, failures, since_ms = books.one(
+        "SELECT channel, route, is_answer, attempt, failures, since_ms FROM outbox WHERE id = ?",
+        delivery,
+    )
+    books.update("outbox", delivery, attempt=attempt + 1)
+    reason = None
+    match outcome:
+        case Sent(platform_id):
+            books.move(delivery, DeliveryState.SENT, platform_id=platform_id, cause=None)
+        case NotSent(cause, retry_after_s) if books.now_ms < since_ms + DELIVERY_RETRY_S * 1000:
+            backoff_s = min(0.5 * 2 ** min(failures, 10), LONGEST_BACKOFF_S)
+            wait_s = min(max(backoff_s, retry_after_s or 0), DELIVERY_RETRY_S)
+            due_ms = books.now_ms + int(wait_s * 1000)
+            books.move(
+                delivery, DeliveryState.PENDING, cause=cause, failures=failures + 1, due_ms=due_ms
+            )
+        case NotSent(cause):
+            books.move(delivery, DeliveryState.EXHAUSTED, cause=cause)
+            reason = HoldReason.DELIVERY_EXHAUSTED
+        case Unknown(cause):
+            books.move(delivery, DeliveryState.UNKNOWN, cause=cause)
+            reason = HoldReason.DELIVERY_UNKNOWN
+        case Rejected(cause):
+            books.move(delivery, DeliveryState.REJECTED, cause=cause)
+            if is_answer:
+                tell_owners(books, words.rejected(route, cause))
+    if reason and is_answer:
+        holds.place(books, HoldKind.DELIVERY, reason, route, delivery=delivery)
+    if books.row("SELECT 1 FROM outbox WHERE state = 'pending' AND channel = ? LIMIT 1", channel):
+        books.wake(topics.channel(channel))

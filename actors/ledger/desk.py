@@ -1,0 +1,108 @@
+"""Group commit: a batch of calls in, one synced transaction, and only then their answers."""
+
+import functools
+import operator
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import apsw
+import msgspec
+
+# Imported for the transactions that they register.
+from holdfast.actors.ledger import agenda, recovery, reports, sessions  # noqa: F401
+from holdfast.actors.ledger.books import Books, perform
+from holdfast.actors.ledger.database import DAMAGE, OUTAGE, damaged, unwritable
+from holdfast.actors.runloop import CannotRun
+from holdfast.protocol import frames
+from holdfast.protocol.clock import now_ms
+from holdfast.protocol.frames import Call, Code, Event, Refusal
+from holdfast.protocol.log import log
+from holdfast.protocol.messages.lifeline import Launch
+
+_REQUESTS: Any = functools.reduce(operator.or_, perform.registry.keys() - {object})
+decode_request = msgspec.msgpack.Decoder(_REQUESTS).decode
+
+
+@dataclass
+class Served:
+    """What may be told once a batch is on disk."""
+
+    responses: list[bytes] = field(default_factory=list)
+    wakes: set[bytes] = field(default_factory=set)
+    events: list[Event] = field(default_factory=list)
+
+    def add(self, other: "Served") -> None:
+        self.responses += other.responses
+        self.wakes |= other.wakes
+        self.events += other.events
+
+
+class Desk:
+    def __init__(
+        self, db: apsw.Connection, launch: Launch, clock: Callable[[], int] = now_ms
+    ) -> None:
+        self._db = db
+        self._path = Path(db.filename)
+        self._launch = launch
+        self._clock = clock
+        self.trouble: str | None = None
+
+    def begin_run(self) -> Served:
+        books = Books(self._db, self._launch, self._launch.sender, self._clock())
+        try:
+            with self._db:
+                recovery.begin_run(books)
+        except DAMAGE as error:
+            raise damaged(self._path, error) from error
+        except OUTAGE as error:
+            raise CannotRun(unwritable(self._path, error)) from error
+        return Served([], books.wakes, books.events)
+
+    def serve(self, calls: Sequence[Call]) -> Served:
+        """One response for each call, in order."""
+        served = Served()
+        changes = self._db.total_changes()
+        try:
+            self._db.execute("BEGIN")
+            for call in calls:
+                served.add(self._answer(call))
+            self._db.execute("COMMIT")
+        except DAMAGE as error:
+            raise damaged(self._path, error) from error
+        except OUTAGE as error:
+            if self._db.in_transaction:
+                self._db.execute("ROLLBACK")
+            self.trouble = unwritable(self._path, error)
+            if len(calls) == 1:
+                refusal = Refusal(Code.UNAVAILABLE, self.trouble)
+                return Served([frames.encode_failure(calls[0].id, refusal)])
+            served = Served()
+            for call in calls:  # those that only read can still be answered
+                served.add(self.serve([call]))
+            return served
+        if served.events and self._db.total_changes() != changes:
+            self.trouble = None
+        return served
+
+    def _answer(self, call: Call) -> Served:
+        try:
+            if call.sender is None or call.version != frames.VERSION:
+                raise Refusal(Code.INVALID, "the call has no sender, or is of another version")
+            request = decode_request(call.request)
+            books = Books(self._db, self._launch, call.sender, self._clock())
+            with books.all_or_nothing():
+                recovery.admit(books)
+                reply = frames.encode_reply(call.id, perform(request, books))
+            return Served([reply], books.wakes, books.events)
+        except Refusal as error:
+            refusal = error
+        except msgspec.DecodeError as error:
+            refusal = Refusal(Code.INVALID, str(error))
+        except DAMAGE + OUTAGE:
+            raise
+        except Exception as error:  # one bad transaction must not take down everybody's ledger
+            log.exception("ledger.transaction_failed")
+            refusal = Refusal(Code.INTERNAL, f"the transaction failed: {error!r}")
+        return Served([frames.encode_failure(call.id, refusal)])

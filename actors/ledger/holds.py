@@ -1,0 +1,193 @@
+"""Transactions of holds: placing one, always with its notice, and carrying out a decision."""
+
+import msgspec
+
+from holdfast.actors.ledger import conversations
+from holdfast.actors.ledger.books import Books, Value, conflict, transaction
+from holdfast.actors.ledger.outbox import post
+from holdfast.actors.words import holds as words
+from holdfast.protocol import topics
+from holdfast.protocol.frames import Code, Refusal
+from holdfast.protocol.messages.dispatch import Resolve
+from holdfast.protocol.messages.host import ListHolds
+from holdfast.protocol.records import (
+    ACTIONS,
+    Action,
+    Evidence,
+    Hold,
+    HoldKind,
+    HoldReason,
+    Progress,
+    Route,
+    channel_of,
+)
+from holdfast.protocol.states import DeliveryState, ReceiptState
+
+LISTED = 1000
+STRIKES = 3
+
+
+def place(books: Books, kind: HoldKind, reason: HoldReason, route: Route, **about: Value) -> Hold:
+    """Open a hold and tell its route. A failure is told by its turn's own answer."""
+    hold_id = books.insert(
+        "holds", kind=kind, reason=reason, route=route, opened_ms=books.now_ms, **about
+    )
+    books.audit("hold.opened", hold=hold_id, reason=reason, **about)
+    hold = read(books, hold_id)
+    if kind is not HoldKind.FAILURE:
+        receipt, turn = books.one("SELECT receipt, turn FROM holds WHERE id = ?", hold_id)
+        post(books, route, words.notice(hold), receipt=receipt, turn=turn)
+    return hold
+
+
+def hold_input(books: Books, receipt: int, reason: HoldReason) -> None:
+    books.move(receipt, ReceiptState.HELD, reason=reason, turn=None)
+    route, conversation = books.one(
+        "SELECT route, conversation FROM receipts WHERE id = ?", receipt
+    )
+    place(books, HoldKind.INPUT, reason, route, receipt=receipt, conversation=conversation)
+
+
+def strike(books: Books, receipt: int) -> bool:
+    """Count a failure against an input, and hold it at the third. True if it is now held."""
+    strikes = books.value(
+        "UPDATE receipts SET strikes = strikes + 1 WHERE id = ? RETURNING strikes", receipt
+    )
+    if held := bool(strikes >= STRIKES):
+        hold_input(books, receipt, HoldReason.CRASHED_ACTOR)
+    return held
+
+
+def offer_retry(books: Books, route: Route, **about: Value) -> Hold:
+    """A route has one standing offer to retry: that of its latest failure."""
+    for older in books.column(
+        "SELECT id FROM holds WHERE closed_ms IS NULL AND kind = 'failure' AND route = ?", route
+    ):
+        _close(books, older, None, None)
+    return place(books, HoldKind.FAILURE, HoldReason.TURN_FAILED, route, **about)
+
+
+def read(books: Books, hold: int) -> Hold:
+    kind, reason, route, opened_ms, claimed, evidence, text, progress = books.one(
+        """
+        SELECT holds.kind, holds.reason, holds.route, opened_ms, claimed, evidence,
+               substr(coalesce(receipts.text, outbox.message ->> 'text'), 1, 500), turns.progress
+        FROM holds
+        LEFT JOIN receipts ON receipts.id = holds.receipt
+        LEFT JOIN outbox ON outbox.id = holds.delivery
+        LEFT JOIN turns ON turns.id = holds.turn
+        WHERE holds.id = ?
+        """,
+        hold,
+    )
+    seen = as_progress(progress)
+    return Hold(
+        id=hold,
+        agent=books.launch.agent_name,
+        kind=HoldKind(kind),
+        reason=HoldReason(reason),
+        route=route,
+        opened_ms=opened_ms,
+        actions=ACTIONS[kind],
+        text=text,
+        partial_answer=seen.text,
+        tool_calls=seen.tools,
+        claimed=bool(claimed),
+        evidence=evidence and Evidence(evidence),
+    )
+
+
+def as_progress(stored: str | None) -> Progress:
+    return msgspec.json.decode(stored, type=Progress) if stored else Progress()
+
+
+@transaction
+def list_holds(request: ListHolds, books: Books) -> list[Hold]:
+    open_holds = books.column(
+        "SELECT id FROM holds INDEXED BY holds_open WHERE closed_ms IS NULL AND kind != 'failure' "
+        "ORDER BY id LIMIT ?",
+        LISTED,
+    )
+    return [read(books, hold) for hold in open_holds]
+
+
+@transaction
+def resolve(request: Resolve, books: Books) -> Hold:
+    found = books.row(
+        "SELECT closed_ms, action, closed_by, conversation, turn, receipt, delivery FROM holds "
+        "WHERE id = ?",
+        request.hold,
+    )
+    if found is None:
+        raise Refusal(Code.NOT_FOUND, f"there is no hold {request.hold}")
+    closed_ms, action, closed_by, conversation, turn, receipt, delivery = found
+    hold = read(books, request.hold)
+    if closed_ms is not None:
+        if (action, closed_by) == (request.action, request.by):
+            return hold
+        raise conflict(f"hold {hold.id} has been decided already: {action or 'it lapsed'}")
+    if request.action not in hold.actions:
+        raise Refusal(Code.INVALID, f"hold {hold.id} takes {' or '.join(hold.actions)}")
+
+    _close(books, hold.id, request.action, request.by)
+    inputs = books.column("SELECT id FROM receipts WHERE turn = ?", turn) if turn else [receipt]
+    match hold.kind, request.action:
+        case _, Action.RESEND:
+            now_ms = books.now_ms
+            books.move(delivery, DeliveryState.PENDING, failures=0, since_ms=now_ms, due_ms=now_ms)
+            books.wake(topics.channel(channel_of(hold.route)))
+        case _, Action.DROP:
+            books.move(delivery, DeliveryState.DROPPED)
+        case _, Action.DISCARD:
+            for held in inputs:
+                books.move(held, ReceiptState.DISCARDED)
+        case HoldKind.FAILURE, _:
+            _requeue(books, [_copy(books, done, hold.id) for done in inputs], hold.id, conversation)
+        case _ if conversation is None:  # it has yet to pass the gates
+            books.move(receipt, ReceiptState.RECEIVED, reason=None, strikes=0)
+        case _:
+            _requeue(books, inputs, hold.id, conversation)
+    books.wake(topics.DISPATCHER)
+    books.wake_readers(hold.route)
+    return hold
+
+
+def record_evidence(books: Books, conversation: int, by_marker: dict[str, Evidence]) -> None:
+    """Attach what an agent's history showed. A turn that is not named could not be looked for."""
+    for hold, marker in unchecked(books, conversation):
+        evidence = by_marker.get(marker, Evidence.UNAVAILABLE)
+        books.update("holds", hold, evidence=evidence)
+        books.audit("hold.checked", hold=hold, evidence=evidence)
+
+
+def unchecked(books: Books, conversation: int) -> list[tuple[int, str]]:
+    """The holds whose turns are to be looked for in the agent's history, with their markers."""
+    return books.rows(
+        "SELECT holds.id, marker FROM holds JOIN turns ON turns.id = holds.turn "
+        "WHERE closed_ms IS NULL AND holds.conversation = ? AND evidence = 'unchecked'",
+        conversation,
+    )
+
+
+def _close(books: Books, hold: int, action: Action | None, by: str | None) -> None:
+    books.update("holds", hold, closed_ms=books.now_ms, action=action, closed_by=by)
+    books.audit("hold.closed", hold=hold, action=action, by=by)
+
+
+def _requeue(books: Books, receipts: list[int], hold: int, conversation: int) -> None:
+    for receipt in receipts:
+        books.move(receipt, ReceiptState.QUEUED, reason=None, turn=None, decision=hold, strikes=0)
+    conversations.unpark(books, conversation)
+
+
+def _copy(books: Books, receipt: int, hold: int) -> int:
+    """A completed input stays completed, so its retry is an input of its own."""
+    same = "digest, route, target, conversation, sender, kind, language, shared, text"
+    values = books.one(f"SELECT {same} FROM receipts WHERE id = ?", receipt)
+    return books.create(
+        ReceiptState.RECEIVED,
+        source="retry",
+        source_id=f"{hold}:{receipt}",
+        received_ms=books.now_ms,
+        **dict(zip(same.split(", "), values, strict=True)),
+    )

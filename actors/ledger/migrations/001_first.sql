@@ -1,0 +1,150 @@
+-- States are the values of protocol/states.py. Times are Unix milliseconds.
+-- What the hot path reads has a partial index, so that history costs it nothing.
+
+CREATE TABLE ledger (
+    uuid        TEXT NOT NULL,
+    created_ms  INTEGER NOT NULL,
+    run         TEXT,                        -- the supervisor's start that this ledger serves
+    draining    INTEGER NOT NULL DEFAULT 0
+) STRICT;
+
+CREATE TABLE epochs (
+    actor  TEXT PRIMARY KEY,
+    epoch  INTEGER NOT NULL
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE conversations (
+    id              INTEGER PRIMARY KEY AUTOINCREMENT,
+    generation      INTEGER REFERENCES generations,
+    park_cause      TEXT,
+    park_retry_ms   INTEGER,
+    park_told_ms    INTEGER,                 -- of this outage; cleared by a turn that works
+    start_failures  INTEGER NOT NULL DEFAULT 0,
+    turn_failures   INTEGER NOT NULL DEFAULT 0
+) STRICT;
+
+CREATE TABLE routes (
+    route         TEXT PRIMARY KEY,
+    conversation  INTEGER NOT NULL REFERENCES conversations
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE generations (
+    id            INTEGER PRIMARY KEY AUTOINCREMENT,
+    conversation  INTEGER NOT NULL REFERENCES conversations,
+    created_ms    INTEGER NOT NULL,
+    session_id    TEXT,
+    prompted      INTEGER NOT NULL DEFAULT 0,  -- that session has a context to lose
+    context_lost  INTEGER NOT NULL DEFAULT 0,  -- and the chat has yet to be told
+    last_turn     INTEGER REFERENCES turns
+) STRICT;
+
+-- A row lives only as long as its processes. Its id is the session actor's epoch.
+CREATE TABLE leases (
+    id             INTEGER PRIMARY KEY AUTOINCREMENT,
+    conversation   INTEGER NOT NULL UNIQUE REFERENCES conversations,
+    state          TEXT NOT NULL,
+    resumable      INTEGER NOT NULL DEFAULT 0,
+    idle_since_ms  INTEGER
+) STRICT;
+
+CREATE TABLE receipts (
+    id            INTEGER PRIMARY KEY AUTOINCREMENT,
+    source        TEXT NOT NULL,
+    source_id     TEXT NOT NULL,
+    digest        BLOB NOT NULL,
+    state         TEXT NOT NULL,
+    reason        TEXT,
+    route         TEXT NOT NULL,             -- where the answer goes
+    target        TEXT NOT NULL,             -- the route whose conversation it is for
+    conversation  INTEGER REFERENCES conversations,
+    turn          INTEGER REFERENCES turns,
+    decision      INTEGER REFERENCES holds,  -- the hold whose resolution queued it
+    strikes       INTEGER NOT NULL DEFAULT 0,
+    received_ms   INTEGER NOT NULL,
+    sent_ms       INTEGER,
+    sender        TEXT NOT NULL,
+    kind          TEXT NOT NULL,
+    language      TEXT,
+    shared        INTEGER NOT NULL,
+    text          TEXT NOT NULL,
+    UNIQUE (source, source_id, digest)
+) STRICT;
+CREATE INDEX receipts_received ON receipts (target, id) WHERE state = 'received';
+CREATE INDEX receipts_queued ON receipts (conversation, id) WHERE state = 'queued';
+CREATE INDEX receipts_of_turn ON receipts (turn) WHERE turn IS NOT NULL;
+
+CREATE TABLE turns (
+    id            INTEGER PRIMARY KEY AUTOINCREMENT,
+    conversation  INTEGER NOT NULL REFERENCES conversations,
+    generation    INTEGER NOT NULL REFERENCES generations,
+    route         TEXT NOT NULL,
+    marker        TEXT NOT NULL,             -- the message id that goes into the prompt
+    state         TEXT NOT NULL,
+    previous      INTEGER REFERENCES turns,
+    since_ms      INTEGER NOT NULL,
+    ended_ms      INTEGER,
+    ending        TEXT,
+    progress      TEXT                       -- JSON; kept only if the turn is interrupted
+) STRICT;
+CREATE UNIQUE INDEX turns_open ON turns (conversation) WHERE ended_ms IS NULL;
+
+CREATE TABLE outbox (
+    id           INTEGER PRIMARY KEY AUTOINCREMENT,
+    key          TEXT,                       -- for what must be said only once
+    whole        INTEGER REFERENCES outbox,  -- the first part, on the later parts of a message
+    channel      TEXT NOT NULL,
+    route        TEXT NOT NULL,
+    is_answer    INTEGER NOT NULL,
+    receipt      INTEGER REFERENCES receipts,
+    turn         INTEGER REFERENCES turns,
+    state        TEXT NOT NULL,
+    attempt      INTEGER NOT NULL DEFAULT 1,
+    failures     INTEGER NOT NULL DEFAULT 0,
+    since_ms     INTEGER NOT NULL,
+    due_ms       INTEGER NOT NULL,
+    cause        TEXT,
+    platform_id  TEXT,
+    message      TEXT NOT NULL               -- JSON
+) STRICT;
+CREATE UNIQUE INDEX outbox_key ON outbox (key) WHERE key IS NOT NULL;
+CREATE INDEX outbox_pending ON outbox (channel, route, coalesce(whole, id), id)
+    WHERE state = 'pending';
+CREATE INDEX outbox_sending ON outbox (channel, route) WHERE state = 'sending';
+CREATE INDEX outbox_cli_receipt ON outbox (receipt) WHERE channel = 'cli';
+CREATE INDEX outbox_cli_turn ON outbox (turn) WHERE channel = 'cli';
+
+CREATE TABLE holds (
+    id            INTEGER PRIMARY KEY AUTOINCREMENT,
+    kind          TEXT NOT NULL,
+    reason        TEXT NOT NULL,
+    route         TEXT NOT NULL,
+    conversation  INTEGER REFERENCES conversations,
+    turn          INTEGER REFERENCES turns,
+    receipt       INTEGER REFERENCES receipts,  -- the first, where a turn had several
+    delivery      INTEGER REFERENCES outbox,
+    claimed       INTEGER NOT NULL DEFAULT 0,
+    evidence      TEXT,
+    opened_ms     INTEGER NOT NULL,
+    closed_ms     INTEGER,
+    action        TEXT,
+    closed_by     TEXT
+) STRICT;
+CREATE INDEX holds_open ON holds (conversation) WHERE closed_ms IS NULL;
+
+-- Ids and reasons, never anybody's text.
+CREATE TABLE audit (
+    id            INTEGER PRIMARY KEY,
+    at_ms         INTEGER NOT NULL,
+    actor         TEXT NOT NULL,
+    event         TEXT NOT NULL,
+    conversation  INTEGER,
+    receipt       INTEGER,
+    turn          INTEGER,
+    delivery      INTEGER,
+    hold          INTEGER,
+    detail        TEXT                       -- JSON
+) STRICT;
+CREATE TRIGGER audit_is_never_changed BEFORE UPDATE ON audit
+BEGIN SELECT RAISE(ABORT, 'the audit is append-only'); END;
+CREATE TRIGGER audit_is_never_cut BEFORE DELETE ON audit
+BEGIN SELECT RAISE(ABORT, 'the audit is append-only'); END;

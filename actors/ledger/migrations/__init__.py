@@ -1,0 +1,1 @@
+"""The schema, as numbered scripts. A released script never changes; a new one is added."""

@@ -1,0 +1,43 @@
+"""Putting messages into the outbox, in the same transaction as what they tell of."""
+
+from holdfast.actors.ledger.books import Books, to_json
+from holdfast.protocol import topics
+from holdfast.protocol.records import Message, Route, channel_of
+from holdfast.protocol.states import DeliveryState
+
+
+def post(
+    books: Books,
+    route: Route,
+    message: Message,
+    *,
+    is_answer: bool = False,
+    key: str | None = None,
+    receipt: int | None = None,
+    turn: int | None = None,
+    whole: int | None = None,
+) -> None:
+    """Queue a message. Only an answer's fate is followed up, so a notice never causes a notice."""
+    if key and books.row("SELECT 1 FROM outbox WHERE key = ?", key):
+        return
+    books.create(
+        DeliveryState.PENDING,
+        key=key,
+        whole=whole,
+        channel=channel_of(route),
+        route=route,
+        is_answer=is_answer,
+        receipt=receipt,
+        turn=turn,
+        since_ms=books.now_ms,
+        due_ms=books.now_ms,
+        message=to_json(message),
+    )
+    books.wake(topics.channel(channel_of(route)))
+
+
+def tell_owners(books: Books, message: Message, *but: Route) -> None:
+    """Tell each channel's owner, but for those on routes that have been told already."""
+    for access in books.launch.access.values():
+        if access.owner_route and access.owner_route not in but:
+            post(books, access.owner_route, message)

@@ -1,0 +1,95 @@
+"""Transactions of inputs: storing one, and carrying out what the dispatcher decides of it."""
+
+import hashlib
+
+from holdfast.actors.ledger import conversations, holds
+from holdfast.actors.ledger.books import Books, perform, transaction
+from holdfast.actors.ledger.outbox import post
+from holdfast.protocol import topics
+from holdfast.protocol.frames import Code, Refusal
+from holdfast.protocol.limits import INPUT_BYTES
+from holdfast.protocol.messages.channel import Receive
+from holdfast.protocol.messages.dispatch import Decide
+from holdfast.protocol.records import HoldReason, Input
+from holdfast.protocol.states import ReceiptState
+
+
+@transaction
+def receive(request: Receive, books: Books) -> list[int]:
+    return [_store(books, item) for item in request.inputs]
+
+
+def _store(books: Books, item: Input) -> int:
+    body = item.text.encode()
+    if len(body) > INPUT_BYTES:
+        raise Refusal(Code.INVALID, f"an input may have at most {INPUT_BYTES:,} bytes")
+    target = item.joins or item.route
+    digest = hashlib.sha256(target.encode() + b"\0" + body).digest()
+    same_key: dict[bytes, int] = dict(
+        books.rows(
+            "SELECT digest, id FROM receipts WHERE source = ? AND source_id = ?",
+            item.source,
+            item.source_id,
+        )
+    )
+    if digest in same_key:
+        return same_key[digest]
+    receipt = books.create(
+        ReceiptState.RECEIVED,
+        source=item.source,
+        source_id=item.source_id,
+        digest=digest,
+        route=item.route,
+        target=target,
+        received_ms=books.now_ms,
+        sent_ms=item.sent_ms,
+        sender=item.sender,
+        kind=item.kind,
+        language=item.language,
+        shared=item.shared,
+        text=item.text,
+    )
+    if same_key:
+        holds.hold_input(books, receipt, HoldReason.IDENTITY_CONFLICT)
+    books.wake(topics.DISPATCHER)
+    books.wake_readers(item.route)
+    return receipt
+
+
+@transaction
+def decide(request: Decide, books: Books) -> None:
+    state, route, target = books.one(
+        "SELECT state, route, target FROM receipts WHERE id = ?", request.receipt
+    )
+    if state != ReceiptState.RECEIVED:
+        return
+    conversation = conversations.of_route(books, target)
+    if request.verdict is ReceiptState.QUEUED:
+        conversation = conversation or conversations.found(books, target)
+    try:
+        with books.all_or_nothing():
+            books.move(
+                request.receipt,
+                request.verdict,
+                reason=request.reason,
+                conversation=conversation,
+                strikes=0,
+            )
+            if request.forget_text:
+                books.update("receipts", request.receipt, text="")
+            for reply in request.replies:
+                post(books, route, reply, receipt=request.receipt)
+            for effect in request.effects:
+                perform(effect, books)
+    except Refusal:
+        # Things moved since the survey, so it is decided again; but not without end.
+        holds.strike(books, request.receipt)
+    books.wake_readers(route)
+
+
+def blame_oldest_arrival(books: Books) -> None:
+    """The dispatcher died, perhaps of an input. It now gets that one alone, to find out."""
+    if oldest := books.value(
+        "SELECT min(id) FROM receipts INDEXED BY receipts_received WHERE state = 'received'"
+    ):
+        holds.strike(books, oldest)

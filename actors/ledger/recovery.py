@@ -1,0 +1,52 @@
+"""What a death leaves in flight, and when it is settled.
+
+Only the actor that did a thing knew how it went. So its rows are settled when it is known to be
+gone: when its successor first speaks, or when a new run begins. A restart of the ledger alone
+settles nothing.
+"""
+
+from holdfast.actors.ledger import conversations, deliveries, leases, receipts, turns
+from holdfast.actors.ledger.books import Books
+from holdfast.protocol.frames import Code, Refusal
+from holdfast.protocol.messages.host import ListLeases
+from holdfast.protocol.records import HoldReason
+from holdfast.protocol.states import LeaseState
+
+
+def begin_run(books: Books) -> None:
+    run = books.launch.sender.run
+    if books.value("SELECT run FROM ledger") == run:
+        return
+    books.run("UPDATE ledger SET run = ?, draining = 0; DELETE FROM epochs", run)
+    books.audit("ledger.run_began", run=run)
+    deliveries.give_up_sends(books)
+    for lease in leases.list_leases(ListLeases(), books):
+        turns.cut_off(books, lease.conversation, HoldReason.HOST_RESTARTED)
+        if lease.state is not LeaseState.LINGERING:  # until the supervisor has swept its tree
+            books.move(lease.id, LeaseState.LINGERING, idle_since_ms=None)
+    # A restart often comes with the fix.
+    for parked in books.column(
+        "SELECT DISTINCT conversation FROM receipts INDEXED BY receipts_queued "
+        "WHERE state = 'queued'"
+    ):
+        conversations.unpark(books, parked)
+
+
+def admit(books: Books) -> None:
+    """Refuse a sender that has been replaced; let a successor take over from its predecessor."""
+    sender = books.sender
+    if sender.run != books.launch.sender.run:
+        raise Refusal(Code.STALE, "the sender belongs to an earlier run")
+    if sender.actor in ("supervisor", "session"):  # one has no successor, the other has a lease
+        return
+    epoch = books.value("SELECT epoch FROM epochs WHERE actor = ?", sender.actor)
+    if epoch == sender.epoch:
+        return
+    if epoch is not None and epoch > sender.epoch:
+        raise Refusal(Code.STALE, f"a newer {sender.actor} has taken over")
+    books.run("REPLACE INTO epochs VALUES (?, ?)", sender.actor, sender.epoch)
+    books.audit("actor.took_over", epoch=sender.epoch)
+    if sender.actor != "dispatcher":
+        deliveries.give_up_sends(books, sender.actor)
+    elif epoch is not None:
+        receipts.blame_oldest_arrival(books)

@@ -1,0 +1,154 @@
+"""What the supervisor and the command line ask: summaries, outcomes and unread messages."""
+
+from holdfast.actors.ledger import deliveries, holds
+from holdfast.actors.ledger.books import Books, transaction
+from holdfast.protocol import topics
+from holdfast.protocol.frames import Code, Refusal
+from holdfast.protocol.messages.control import AgentStatus, Outcome, Transcript
+from holdfast.protocol.messages.host import (
+    Drain,
+    IsFlushed,
+    MarkDelivered,
+    ReadOutcome,
+    ReadTranscript,
+    Summarize,
+)
+from holdfast.protocol.records import CLI, Ending
+from holdfast.protocol.states import DeliveryState, ReceiptState
+
+UNREAD = 5
+
+_RUNNING = "FROM turns WHERE ended_ms IS NULL AND state != 'prepared'"
+_SETTLED = (
+    ReceiptState.COMPLETED,
+    ReceiptState.REFUSED,
+    ReceiptState.CANCELLED,
+    ReceiptState.HELD,
+    ReceiptState.DISCARDED,
+)
+
+
+@transaction
+def drain(request: Drain, books: Books) -> bool:
+    if not books.draining:
+        books.run("UPDATE ledger SET draining = 1")
+        books.audit("ledger.draining")
+    return not books.value(f"SELECT count(*) {_RUNNING}")
+
+
+@transaction
+def is_flushed(request: IsFlushed, books: Books) -> bool:
+    """A route whose platform is failing counts as flushed: waiting would not help it."""
+    return not any(
+        books.row(
+            """
+            SELECT route FROM outbox WHERE state = 'pending' AND channel = ?1
+            GROUP BY route HAVING max(failures) = 0
+            UNION ALL SELECT route FROM outbox WHERE state = 'sending' AND channel = ?1
+            """,
+            channel,
+        )
+        for channel in request.channels
+    )
+
+
+@transaction
+def summarize(request: Summarize, books: Books) -> AgentStatus:
+    counts = books.one(
+        f"""
+        SELECT uuid,
+            (SELECT count(*) {_RUNNING}),
+            (SELECT count(*) FROM receipts WHERE state = 'queued'),
+            (SELECT count(*) FROM holds WHERE closed_ms IS NULL AND kind != 'failure'),
+            (SELECT count(*) FROM outbox WHERE state = 'pending' AND channel != 'cli')
+                + (SELECT count(*) FROM outbox WHERE state = 'sending'),
+            (SELECT max(park_cause) FROM conversations WHERE id IN
+                (SELECT conversation FROM receipts WHERE state = 'queued'))
+        FROM ledger
+        """
+    )
+    return AgentStatus(books.launch.agent_name, *counts)
+
+
+@transaction
+def read_outcome(request: ReadOutcome, books: Books) -> Outcome:
+    found = books.row(
+        """
+        SELECT receipts.state, reason, turn, ending, park_cause FROM receipts
+        LEFT JOIN turns ON turns.id = turn
+        LEFT JOIN conversations ON conversations.id = receipts.conversation
+        WHERE receipts.id = ?
+        """,
+        request.receipt,
+    )
+    if found is None:
+        raise Refusal(Code.NOT_FOUND, f"there is no receipt {request.receipt}")
+    state, reason, turn, ending, park_cause = found
+    said = [
+        deliveries.as_delivery(row)
+        for row in books.rows(
+            f"SELECT {deliveries.COLUMNS} FROM outbox WHERE channel = 'cli' AND receipt = ? UNION "
+            f"SELECT {deliveries.COLUMNS} FROM outbox WHERE channel = 'cli' AND turn = ? ORDER BY 1",
+            request.receipt,
+            turn,
+        )
+    ]
+    hold = state == ReceiptState.HELD and books.value(
+        "SELECT id FROM holds INDEXED BY holds_open "
+        "WHERE closed_ms IS NULL AND (receipt = ? OR turn = ?)",
+        request.receipt,
+        turn,
+    )
+    blocked = park_cause if state == ReceiptState.QUEUED else None
+    # A turn has one answer, and it comes last. A command may have several replies.
+    answers = said[-1:] if turn or hold else said
+    return Outcome(
+        receipt=request.receipt,
+        state=ReceiptState(state),
+        settled=state in _SETTLED or blocked is not None,
+        reason=reason,
+        ending=ending and Ending(ending),
+        answer="\n\n".join(d.message.text for d in answers) or None if state in _SETTLED else None,
+        hold=holds.read(books, hold) if hold else None,
+        blocked=blocked,
+        deliveries=tuple(delivery.id for delivery in said),
+        notices=tuple(d.message.text for d in said if d not in answers and not d.message.quiet),
+    )
+
+
+@transaction
+def read_transcript(request: ReadTranscript, books: Books) -> Transcript:
+    unread = books.rows(
+        f"SELECT {deliveries.COLUMNS} FROM outbox WHERE state = 'pending' AND channel = ? "
+        "AND route = ? ORDER BY coalesce(whole, id), id LIMIT ?",
+        *(CLI, request.route, UNREAD),
+    )
+    turn = books.row(
+        "SELECT progress FROM turns WHERE ended_ms IS NULL AND route = ?", request.route
+    )
+    waiting = books.row(
+        """
+        SELECT 1 FROM receipts INDEXED BY receipts_received WHERE state = 'received' AND route = ?1
+        UNION ALL
+        SELECT 1 FROM receipts INDEXED BY receipts_queued
+        JOIN conversations ON conversations.id = conversation
+        WHERE state = 'queued' AND route = ?1 AND park_cause IS NULL LIMIT 1
+        """,
+        request.route,
+    )
+    return Transcript(
+        unread=tuple(map(deliveries.as_delivery, unread)),
+        busy=bool(turn or waiting),
+        progress=holds.as_progress(turn[0]) if turn else None,
+    )
+
+
+@transaction
+def mark_delivered(request: MarkDelivered, books: Books) -> None:
+    for delivery in request.deliveries:
+        if books.row(
+            "SELECT 1 FROM outbox WHERE id = ? AND channel = ? AND state = 'pending'", delivery, CLI
+        ):
+            books.move(delivery, DeliveryState.SENDING)
+            books.move(delivery, DeliveryState.SENT)
+            books.wake(topics.channel(CLI))

@@ -1,0 +1,85 @@
+"""Transactions of a session actor's life: its orders, its agent's start, and its end."""
+
+from holdfast.actors.ledger import conversations, holds, leases, turns
+from holdfast.actors.ledger.books import Books, transaction
+from holdfast.actors.ledger.outbox import post
+from holdfast.actors.words import turns as words
+from holdfast.protocol import topics
+from holdfast.protocol.messages.host import Release
+from holdfast.protocol.messages.session import Opened, Orders, ReadOrders, StartFailed
+from holdfast.protocol.records import HoldReason
+from holdfast.protocol.states import LeaseState, TurnState
+
+_GENERATION = "FROM generations WHERE id = (SELECT generation FROM conversations WHERE id = ?)"
+
+
+@transaction
+def read_orders(request: ReadOrders, books: Books) -> Orders:
+    lease = leases.own(books)
+    turn = turns.open_turn(books, lease.conversation)
+    return Orders(
+        retire=lease.state is LeaseState.RETIRING,
+        session_id=books.value(f"SELECT session_id {_GENERATION}", lease.conversation),
+        turn=turn.id if turn and turn.state is TurnState.PREPARED else None,
+        markers=tuple(marker for _, marker in holds.unchecked(books, lease.conversation)),
+    )
+
+
+@transaction
+def opened(request: Opened, books: Books) -> None:
+    lease = leases.own(books)
+    if lease.state is not LeaseState.STARTING:
+        return
+    conversation = lease.conversation
+    idle_since_ms = None if turns.open_turn(books, conversation) else books.now_ms
+    books.move(lease.id, LeaseState.READY, resumable=request.resumable, idle_since_ms=idle_since_ms)
+    books.update("conversations", conversation, start_failures=0)
+    holds.record_evidence(books, conversation, request.evidence)
+    books.wake(topics.DISPATCHER)
+    if request.restored:
+        return
+    generation, old_session, had_context = books.one(
+        f"SELECT id, session_id, prompted OR context_lost {_GENERATION}", conversation
+    )
+    books.update(
+        "generations",
+        generation,
+        session_id=request.session_id,
+        prompted=False,
+        context_lost=had_context,
+    )
+    books.audit(
+        "session.created", conversation=conversation, session=request.session_id, after=old_session
+    )
+
+
+@transaction
+def start_failed(request: StartFailed, books: Books) -> None:
+    lease = leases.own(books)
+    if lease.state is LeaseState.STARTING:
+        turns.cut_off(books, lease.conversation, HoldReason.AGENT_DIED)
+        holds.record_evidence(books, lease.conversation, {})
+        conversations.park_after_failed_start(books, lease.conversation, request.cause)
+        leases.wind_up(books, lease)
+
+
+@transaction
+def release(request: Release, books: Books) -> None:
+    if (lease := leases.by_id(books, request.lease)) is None:
+        return
+    if lease.state is not LeaseState.LINGERING:
+        draining = books.draining
+        if lease.state is LeaseState.STARTING and not draining:
+            holds.record_evidence(books, lease.conversation, {})  # or it would be started again
+        reason = HoldReason.SHUTDOWN if draining else HoldReason.SESSION_DIED
+        turns.cut_off(books, lease.conversation, reason, blame=not draining)
+        books.move(lease.id, LeaseState.LINGERING, idle_since_ms=None)
+    if request.swept:
+        books.run("DELETE FROM leases WHERE id = ?", lease.id)
+        books.audit("lease.released", lease=lease.id, conversation=lease.conversation)
+        books.wake(topics.DISPATCHER)
+        return
+    for route in books.column(
+        "SELECT route FROM routes WHERE conversation = ?", lease.conversation
+    ):
+        post(books, route, words.LINGERING, key=f"lingering:{lease.id}:{route}")

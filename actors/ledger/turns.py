@@ -1,0 +1,226 @@
+"""Transactions of turns: from binding inputs, through the intent, to an outcome or a hold."""
+
+import secrets
+
+from holdfast.actors.ledger import conversations, holds, leases
+from holdfast.actors.ledger.books import Books, conflict, to_json, transaction
+from holdfast.actors.ledger.outbox import post
+from holdfast.actors.words import holds as hold_words
+from holdfast.actors.words import turns as words
+from holdfast.protocol import topics
+from holdfast.protocol.messages.dispatch import OpenTurn, Prepare
+from holdfast.protocol.messages.session import (
+    Assignment,
+    BeginTurn,
+    EndTurn,
+    InterruptTurn,
+    ReportProgress,
+    Said,
+    WarnOfSilence,
+)
+from holdfast.protocol.records import (
+    Action,
+    Ending,
+    Evidence,
+    HoldKind,
+    HoldReason,
+    Message,
+    Progress,
+)
+from holdfast.protocol.states import LeaseState, ReceiptState, TurnState
+
+FAILURES_TO_PARK = 3
+
+
+def open_turn(books: Books, conversation: int) -> OpenTurn | None:
+    row = books.row(
+        "SELECT id, state, route, since_ms FROM turns WHERE ended_ms IS NULL AND conversation = ?",
+        conversation,
+    )
+    return OpenTurn(row[0], TurnState(row[1]), row[2], row[3]) if row else None
+
+
+@transaction
+def prepare(request: Prepare, books: Books) -> None:
+    conversation = request.conversation
+    (generation,) = books.one("SELECT generation FROM conversations WHERE id = ?", conversation)
+    if generation != request.generation or open_turn(books, conversation):
+        raise conflict("the conversation has moved on")
+    lease = leases.occupy(books, conversation)
+    turn = books.create(
+        TurnState.PREPARED,
+        conversation=conversation,
+        generation=generation,
+        route=books.value("SELECT route FROM receipts WHERE id = ?", request.receipts[0]),
+        marker=secrets.token_hex(6),
+        since_ms=books.now_ms,
+    )
+    for receipt in request.receipts:
+        books.move(receipt, ReceiptState.PREPARED, turn=turn)
+    books.wake(topics.session(lease))
+
+
+@transaction
+def begin_turn(request: BeginTurn, books: Books) -> Assignment | None:
+    if (turn := _own(books, request.turn)) is None:
+        return None
+    if turn.state is TurnState.PREPARED:
+        if books.draining:
+            return None
+        generation, previous, context_lost = books.one(
+            "SELECT id, last_turn, context_lost FROM generations "
+            "WHERE id = (SELECT generation FROM turns WHERE id = ?)",
+            turn.id,
+        )
+        books.move(turn.id, TurnState.DISPATCHING, previous=previous, since_ms=books.now_ms)
+        _move_inputs(books, turn, ReceiptState.DISPATCHING)
+        books.update(
+            "generations", generation, last_turn=turn.id, prompted=True, context_lost=False
+        )
+        if context_lost:
+            post(books, turn.route, words.CONTEXT_LOST, turn=turn.id)
+    return _assignment(books, turn.id)
+
+
+@transaction
+def report_progress(request: ReportProgress, books: Books) -> None:
+    if turn := _own(books, request.turn):
+        _note(books, turn, request.progress)
+
+
+@transaction
+def warn_of_silence(request: WarnOfSilence, books: Books) -> None:
+    if turn := _own(books, request.turn):
+        warning = words.silence(request.silent_s, request.left_s)
+        post(books, turn.route, warning, key=f"silence:{turn.id}:{request.spell}", turn=turn.id)
+
+
+@transaction
+def end_turn(request: EndTurn, books: Books) -> None:
+    if (turn := _own(books, request.turn)) is None:
+        return
+    lease = leases.own(books)
+    books.move(
+        turn.id, TurnState.COMPLETED, ending=request.ending, ended_ms=books.now_ms, progress=None
+    )
+    first, *_ = _move_inputs(books, turn, ReceiptState.COMPLETED)
+    books.update("leases", lease.id, idle_since_ms=books.now_ms)
+    books.wake(topics.DISPATCHER)
+
+    if request.ending not in (Ending.FAILED, Ending.LOCKED_OUT):
+        books.run(
+            "UPDATE conversations SET turn_failures = 0, park_told_ms = NULL "
+            "WHERE id = ? AND (turn_failures OR park_told_ms)",
+            lease.conversation,
+        )
+        answer = Message(words.answer(request, parked=False))
+        post(books, turn.route, answer, is_answer=True, turn=turn.id)
+        return
+
+    failures = books.value(
+        "UPDATE conversations SET turn_failures = turn_failures + 1 WHERE id = ? "
+        "RETURNING turn_failures",
+        lease.conversation,
+    )
+    parked = request.ending is Ending.LOCKED_OUT or failures >= FAILURES_TO_PARK
+    offer = holds.offer_retry(
+        books, turn.route, conversation=lease.conversation, turn=turn.id, receipt=first
+    )
+    answer = Message(words.answer(request, parked=parked), hold_words.buttons(offer))
+    post(books, turn.route, answer, is_answer=True, turn=turn.id)
+    if parked:
+        cause = words.failure(request)
+        conversations.park_after_failed_turn(books, lease.conversation, turn.route, cause)
+        leases.wind_up(books, lease)  # a new process reads the login afresh
+
+
+@transaction
+def interrupt_turn(request: InterruptTurn, books: Books) -> None:
+    if turn := _own(books, request.turn):
+        lease = leases.own(books)
+        if request.progress != Progress():
+            _note(books, turn, request.progress)
+        cut_off(books, lease.conversation, request.reason)
+        leases.wind_up(books, lease)
+
+
+def cut_off(books: Books, conversation: int, reason: HoldReason, *, blame: bool = False) -> None:
+    """End a conversation's open turn without an outcome.
+
+    Before the intent its inputs simply wait again, with a strike if they are to `blame`. After it
+    they are held, and only a person runs them again.
+    """
+    if (turn := open_turn(books, conversation)) is None:
+        return
+    books.wake(topics.DISPATCHER)
+    if turn.state is TurnState.PREPARED:
+        books.move(turn.id, TurnState.ABANDONED, ended_ms=books.now_ms)
+        for receipt in _inputs(books, turn.id):
+            if not (blame and holds.strike(books, receipt)):
+                books.move(receipt, ReceiptState.QUEUED, turn=None)
+        return
+    books.move(turn.id, TurnState.INTERRUPTED, ended_ms=books.now_ms)
+    first, *_ = _move_inputs(books, turn, ReceiptState.HELD, reason)
+    holds.place(
+        books,
+        HoldKind.TURN,
+        reason,
+        turn.route,
+        conversation=conversation,
+        turn=turn.id,
+        receipt=first,
+        claimed=turn.state is TurnState.CLAIMED,
+        evidence=Evidence.UNCHECKED,
+    )
+
+
+def _own(books: Books, turn_id: int) -> OpenTurn | None:
+    """The sender's open turn, if it is the one that the request names."""
+    lease = leases.own(books)
+    turn = open_turn(books, lease.conversation) if lease.state is LeaseState.READY else None
+    return turn if turn and turn.id == turn_id else None
+
+
+def _inputs(books: Books, turn: int) -> list[int]:
+    return books.column("SELECT id FROM receipts WHERE turn = ? ORDER BY id", turn)
+
+
+def _move_inputs(
+    books: Books, turn: OpenTurn, state: ReceiptState, reason: str | None = None
+) -> list[int]:
+    receipts = _inputs(books, turn.id)
+    for receipt in receipts:
+        books.move(receipt, state, turn=turn.id, reason=reason)
+    books.wake_readers(turn.route)
+    return receipts
+
+
+def _note(books: Books, turn: OpenTurn, progress: Progress) -> None:
+    if turn.state is TurnState.DISPATCHING:
+        books.move(turn.id, TurnState.CLAIMED)
+        _move_inputs(books, turn, ReceiptState.CLAIMED)
+    books.update("turns", turn.id, progress=to_json(progress))
+    books.wake_readers(turn.route)
+
+
+def _assignment(books: Books, turn: int) -> Assignment:
+    marker, after_interruption = books.one(
+        "SELECT turns.marker, before.state IS 'interrupted' FROM turns "
+        "LEFT JOIN turns AS before ON before.id = turns.previous WHERE turns.id = ?",
+        turn,
+    )
+    rows = books.rows(
+        "SELECT text, coalesce(sent_ms, received_ms), language, decision FROM receipts "
+        "WHERE turn = ? ORDER BY id",
+        turn,
+    )
+    inputs = tuple(Said(text, books.now_ms - at_ms, language) for text, at_ms, language, _ in rows)
+    if (decision := rows[0][-1]) is None:
+        return Assignment(turn, marker, inputs, after_interruption=bool(after_interruption))
+    action, progress = books.one(
+        "SELECT action, progress FROM holds LEFT JOIN turns ON turns.id = holds.turn "
+        "WHERE holds.id = ?",
+        decision,
+    )
+    continues = holds.as_progress(progress) if action == Action.CONTINUE else None
+    return Assignment(turn, marker, inputs, continues)

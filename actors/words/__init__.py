@@ -1,0 +1,1 @@
+"""The words that people read. They are short, and say what to do next."""

@@ -1,0 +1,137 @@
+"""Words about holds."""
+
+from collections.abc import Sequence
+
+from holdfast.actors.words.phrases import excerpt, paragraphs, quote
+from holdfast.protocol.records import (
+    Action,
+    Button,
+    Evidence,
+    Hold,
+    HoldKind,
+    HoldReason,
+    Message,
+    ToolCall,
+)
+
+PARTIAL_CHARS = 1500
+
+REASONS = {
+    HoldReason.SESSION_DIED: "the process that ran the agent died",
+    HoldReason.AGENT_DIED: "the agent died",
+    HoldReason.HOST_RESTARTED: "holdfast went down",
+    HoldReason.SHUTDOWN: "holdfast was stopped",
+    HoldReason.INACTIVITY: "the agent went silent",
+    HoldReason.TURN_TIMEOUT: "the turn ran past its time limit",
+    HoldReason.IDENTITY_CONFLICT: "an earlier message had the same id and another text",
+    HoldReason.CRASHED_ACTOR: "holdfast failed three times on this message",
+    HoldReason.DELIVERY_UNKNOWN: "an answer may not have arrived",
+    HoldReason.DELIVERY_EXHAUSTED: "an answer could not be sent for 24 hours",
+    HoldReason.TURN_FAILED: "the agent answered with an error",
+}
+
+_WAYS_OUT = {
+    HoldKind.TURN: "/continue has the agent pick it up, /retry runs it again, /discard leaves it.",
+    HoldKind.INPUT: "/retry runs it, /discard leaves it.",
+    HoldKind.DELIVERY: "/resend sends it again, /drop leaves it.",
+}
+
+_LABELS = {
+    Action.CONTINUE: "Continue",
+    Action.RETRY: "Retry",
+    Action.DISCARD: "Discard",
+    Action.RESEND: "Send again",
+    Action.DROP: "Drop",
+}
+
+_DONE = {
+    Action.CONTINUE: "Continuing",
+    Action.RETRY: "Retrying",
+    Action.DISCARD: "Discarded",
+    Action.RESEND: "Sending it again",
+    Action.DROP: "Dropped",
+}
+
+_TOOL_STATUS = {"pending": "not finished", "in_progress": "not finished", "completed": "done"}
+
+
+def buttons(hold: Hold) -> tuple[Button, ...]:
+    return tuple(Button(_LABELS[action], f"/{action} {hold.id}") for action in hold.actions)
+
+
+def tool_line(call: ToolCall) -> str:
+    return f"{excerpt(call.title, 120)} ({_TOOL_STATUS.get(call.status, call.status)})"
+
+
+def evidence(hold: Hold) -> str:
+    """What is known of whether the agent had the prompt. Empty for other kinds of hold."""
+    if hold.kind is not HoldKind.TURN:
+        return ""
+    seen = "The agent had started on it" if hold.claimed else "The agent may have started on it"
+    match hold.evidence:
+        case Evidence.FOUND:
+            return f"{seen}, and the message is in its history."
+        case Evidence.NOT_FOUND:
+            return f"{seen}, although the message is not in its history."
+        case _:
+            return f"{seen}."
+
+
+def notice(hold: Hold) -> Message:
+    """What a chat is told when something of its own is held."""
+    reason = REASONS[hold.reason]
+    match hold.kind:
+        case HoldKind.TURN:
+            body = paragraphs(
+                f"Interrupted: {reason}. {quote(hold.text)} is held, and will not run again "
+                f"unless you say so. {evidence(hold)}",
+                _so_far(hold),
+            )
+        case HoldKind.DELIVERY:
+            body = f"{reason.capitalize()}."
+        case _:
+            body = f"{quote(hold.text)} is held and has not run: {reason}."
+    return Message(paragraphs(body, _WAYS_OUT[hold.kind]), buttons(hold))
+
+
+def _so_far(hold: Hold) -> str:
+    partial = hold.partial_answer.strip()
+    if len(partial) > PARTIAL_CHARS:
+        partial = "…" + partial[-PARTIAL_CHARS:]
+    calls = "\n".join(f"• {tool_line(call)}" for call in hold.tool_calls)
+    return paragraphs(
+        partial and f"Its answer so far:\n{partial}", calls and f"Last tools:\n{calls}"
+    )
+
+
+def listed(hold: Hold) -> Message:
+    """One of several holds, with the number that tells it from the others."""
+    commands = ", ".join(f"/{action} {hold.id}" for action in hold.actions)
+    head = f"{quote(hold.text)}: {REASONS[hold.reason]}. {evidence(hold)}".strip()
+    return Message(paragraphs(head, _so_far(hold), commands), buttons(hold))
+
+
+def resolved(hold: Hold, action: Action) -> Message:
+    about = "" if hold.kind is HoldKind.DELIVERY else f" {quote(hold.text)}"
+    return Message(f"{_DONE[action]}{about}.", quiet=True)
+
+
+def which(action: Action, holds: Sequence[Hold]) -> Message:
+    lines = "\n".join(f"/{action} {hold.id} for {quote(hold.text)}" for hold in holds)
+    return Message(f"Which one?\n{lines}")
+
+
+def nothing_to(action: Action) -> Message:
+    return Message(f"There is nothing to {action}. /holds lists what waits for you.")
+
+
+ALREADY_DECIDED = Message("That is not waiting for a decision. /holds lists what is.")
+NONE = Message("Nothing is held.")
+
+
+def more(number: int) -> Message:
+    return Message(f"And {number} more, which `holdfast holds` lists.")
+
+
+def rejected(route: str, cause: str) -> Message:
+    return Message(f"An answer to {route} was refused by the platform and is not retried: {cause}")

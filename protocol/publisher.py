@@ -1,0 +1,55 @@
+"""The publishing side of wake-ups and events."""
+
+from contextlib import suppress
+
+import msgspec
+import zmq
+
+from holdfast.protocol import topics
+from holdfast.protocol.clock import now_ms
+from holdfast.protocol.frames import Call, Event, Wake, encode
+from holdfast.protocol.paths import Socket
+from holdfast.protocol.transport import Endpoint
+
+_WAKE = encode(Wake())
+
+
+class Publisher(Endpoint):
+    """Knows who listens, so that an event which nobody watches costs nothing."""
+
+    def __init__(self, place: Socket) -> None:
+        super().__init__(zmq.XPUB)
+        self.socket.setsockopt(zmq.XPUB_VERBOSE, 1)
+        self.socket.bind(place.endpoint)
+        self._subscribed: set[bytes] = set()
+
+    async def greet_subscribers(self) -> None:
+        """Wake each listener as it joins, since it has missed whatever came before."""
+        while True:
+            notice, *_ = await self.receive()
+            joined, topic = notice[:1] == b"\x01", notice[1:]
+            if topics.is_wake(topic):
+                if joined:
+                    self.wake(topic)
+            elif joined:
+                self._subscribed.add(topic)
+            else:
+                self._subscribed.discard(topic)
+
+    def is_watched(self, topic: bytes) -> bool:
+        return any(topic.startswith(prefix) for prefix in self._subscribed)
+
+    def wake(self, topic: bytes) -> None:
+        self.send(topic, _WAKE)
+
+    def publish(self, topic: bytes, event: Event) -> None:
+        if self.is_watched(topic):
+            self.send(topic, encode(event))
+
+    def trace(self, agent: str | None, call: Call) -> None:
+        """Publish a request, named by its type."""
+        with suppress(msgspec.DecodeError):
+            fields = msgspec.msgpack.decode(call.request, type=dict[str, object])
+            sender = call.sender.actor if call.sender else "control"
+            name = str(fields.pop("type", "?"))
+            self.publish(topics.MESSAGES, Event(now_ms(), agent, sender, name, fields))

@@ -1,0 +1,68 @@
+"""The real ledger inside a test: over its sockets, or called directly under a hand-set clock."""
+
+from contextlib import asynccontextmanager
+
+import trio
+
+from holdfast.actors.ledger import actor as ledger_actor
+from holdfast.actors.ledger.database import migrations, open_database
+from holdfast.actors.ledger.desk import Desk
+from holdfast.actors.runloop import Actor
+from holdfast.protocol import frames
+from holdfast.protocol.config import Access, Agent
+from holdfast.protocol.frames import Sender
+from holdfast.protocol.messages.lifeline import Launch
+from holdfast.protocol.paths import HostPaths
+
+OWNER = "telegram:1001"
+ACCESS = {"telegram": Access(frozenset({"1001", "1002"}), "1001", OWNER)}
+AGENT = Agent(command=("true",))
+
+
+def launch_of(name, state_dir, agent=AGENT, epoch=1, run="first"):
+    paths = HostPaths(state_dir)
+    paths.create()
+    paths.agent("main").create()
+    return Launch(Sender(run, name, epoch), str(state_dir), "main", agent, ACCESS, heartbeat_s=5)
+
+
+@asynccontextmanager
+async def running_ledger(state_dir):
+    """Serve the ledger on its sockets. `Actor(launch_of(...)).open_ledger()` then reaches it."""
+    actor = Actor(launch_of("ledger", state_dir))
+    async with trio.open_nursery() as nursery:
+        nursery.start_soon(ledger_actor.run, actor)
+        yield actor
+        actor.stopping.set()
+
+
+class DirectLedger:
+    """Every call goes through the real frames, transactions and file, but no socket."""
+
+    def __init__(self, state_dir, agent=AGENT):
+        self.state_dir, self.agent = state_dir, agent
+        self.now_ms = 1_800_000_000_000
+        self.runs = 0
+        self.db = None
+        self.restart(new_run=True)
+
+    def restart(self, new_run=False):
+        self.close()
+        self.runs += new_run
+        self.launch = launch_of("ledger", self.state_dir, self.agent, run=f"run-{self.runs}")
+        self.db = open_database(HostPaths(self.state_dir).agent("main").database, migrations())
+        self.desk = Desk(self.db, self.launch, lambda: self.now_ms)
+        self.desk.begin_run()
+
+    def close(self):
+        if self.db:
+            self.db.close()
+
+    def ask(self, request, actor="supervisor", epoch=1, run=None):
+        sender = Sender(run or self.launch.sender.run, actor, epoch)
+        call = frames.decode_call(frames.encode_call(1, request, sender))
+        self.served = self.desk.serve([call])
+        return frames.result_of(request, frames.decode_response(self.served.responses[0]))
+
+    def column(self, sql, *values):
+        return [row[0] for row in self.db.execute(sql, values)]
