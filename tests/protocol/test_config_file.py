@@ -1,0 +1,99 @@
+"""A configuration is read as it was meant, or refused with its key and a fix."""
+
+import pytest
+
+from holdfast.protocol.config_file import FILE_BYTES, ConfigError, load_config
+
+TOKEN = "123456:AAE-very_secret"
+AGENT = '[agents.main]\npreset = "demo"\n'
+TELEGRAM = f'{AGENT}[agents.main.telegram]\ntoken = "{TOKEN}"\n'
+
+
+@pytest.fixture
+def file(tmp_path):
+    return tmp_path / "holdfast.toml"
+
+
+def complaint(file):
+    with pytest.raises(ConfigError) as caught:
+        load_config(file)
+    name, _, message = str(caught.value).partition(": ")
+    assert name == str(file)
+    assert "\n" not in message
+    assert "very_secret" not in message
+    return message
+
+
+def test_paths_start_at_the_file_or_the_home_and_come_out_absolute(file, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", "/home/ada")
+    monkeypatch.chdir(tmp_path.parent)
+    file.write_text("""
+        state_dir = "~/state"
+        agents.one = { command = ["bin/agent", "./as-written"], telegram.token_file = "../token" }
+        agents.two = { command = ["qwen"], preset = "qwen", cwd = "repo" }
+    """)
+
+    config = load_config(file.relative_to(tmp_path.parent))
+
+    one, two = config.agents.values()
+    assert config.state_dir == "/home/ada/state"
+    assert (one.command, one.cwd) == ((f"{tmp_path}/bin/agent", "./as-written"), str(tmp_path))
+    assert one.telegram.token_file == f"{tmp_path.parent}/token"
+    assert (two.command, two.cwd) == (("qwen",), f"{tmp_path}/repo")
+
+
+def test_a_file_saved_on_windows_reads_the_same(file):
+    file.write_text(TELEGRAM, encoding="utf-8-sig", newline="\r\n")
+
+    assert load_config(file).agents["main"].telegram.token == TOKEN
+
+
+MISTAKES = [
+    ("", "There is no agent. Add [agents.main]"),
+    (f"{AGENT}cwd = /srv", "not valid TOML: Invalid value (at line 3"),
+    (f"x = {'[' * 5000}", "too deeply nested"),
+    ('[agents]\npreset = "demo"', "Put settings below the line [agents.NAME]"),
+    ('[[agents.main]]\npreset = "demo"', "agents.main must be a table"),
+    ('[agent.main]\npreset = "demo"', "agent is unknown here. Did you mean agents?"),
+    (f"{AGENT}max_proceses = 2", "max_proceses is unknown here. Did you mean max_processes?"),
+    (f'{AGENT}token = "{TOKEN}"', "It belongs below [agents.main.telegram]."),
+    (f'{AGENT}state_dir = "x"', "agents.main.state_dir is unknown here. It belongs at the top"),
+    (f"{AGENT}alowed_users = [1]", "Did you mean allowed_users? It belongs below"),
+    (f"{AGENT}[telegram]", "Its heading is [agents.NAME.telegram]."),
+    (f'{AGENT}"{TOKEN}" = 1', "use one of: command, preset,"),
+    ('[agents."../Main"]\npreset = "demo"', 'agents."../Main" needs another name'),
+    (f'[agents.{"a" * 65}]\npreset = "demo"', "needs another name"),
+    ("[agents.main]", "agents.main needs preset ="),
+    ('[agents.main]\npreset = "Qwen"', 'Did you mean "qwen"?'),
+    (f'{AGENT}command = "qwen --acp"', "agents.main.command must be a list of words"),
+    (f'{AGENT}command = ["qwen --acp"]', "must start with the program alone"),
+    (f'{AGENT}command = ["a", "\\u0000"]', "agents.main.command contains a NUL"),
+    (f'{AGENT}env."A=B" = "c"', 'agents.main.env."A=B" is no variable'),
+    (f'{AGENT}cwd = "$HOME/repo"', "agents.main.cwd cannot use a variable"),
+    (f"{AGENT}max_processes = 0", "max_processes must be a whole number from 1 up."),
+    (f"{AGENT}max_processes = {2**70}", "max_processes must be a whole number"),
+    (f"{AGENT}start_timeout_s = nan", "start_timeout_s must be a number of seconds"),
+    (f"{AGENT}[agents.main.telegram]", "agents.main.telegram needs token ="),
+    (f'{TELEGRAM}token_file = "t"', "has both token and token_file"),
+    (f'{TELEGRAM}allowed_users = ["@ada"]', "allowed_users must be a list of numeric user ids"),
+    (f'{TELEGRAM}api_url = "localhost"', "agents.main.telegram.api_url must be a URL"),
+    (f'{TELEGRAM}api_url = "http://localhost:port"', "api_url must be a plain URL"),
+    (f'{TELEGRAM}proxy = "ftp://ada:very_secret@localhost"', "proxy must be an http, https or"),
+    (TELEGRAM + TELEGRAM.replace("main", "two"), "two.telegram has the same token as agents.main"),
+]
+
+
+@pytest.mark.parametrize(("text", "advice"), MISTAKES, ids=[advice for _, advice in MISTAKES])
+def test_a_mistake_is_named_with_its_fix(file, text, advice):
+    file.write_text(text)
+
+    assert advice in complaint(file)
+
+
+def test_a_file_that_cannot_be_used_says_why(file):
+    assert "No such file" in complaint(file)
+    assert "Is a directory" in complaint(file.parent)
+    file.write_text(AGENT, encoding="utf-16")
+    assert "Save it as UTF-8" in complaint(file)
+    file.write_text("#" * (FILE_BYTES + 1))
+    assert "larger than 1 MiB" in complaint(file)
