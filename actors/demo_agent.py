@@ -1,0 +1,183 @@
+"""A scripted ACP agent with no model, for trying holdfast. It needs only the standard library."""
+
+import json
+import os
+import queue
+import re
+import sys
+import threading
+from typing import Any
+
+Json = dict[str, Any]
+
+STEP_S = 0.4
+
+INTRODUCTION = """\
+I am holdfast's demo agent: a script with no model. Send one of these words:
+
+  slow    I work for some seconds. Write more meanwhile, and it waits its turn.
+  crash   I die in mid-turn. holdfast holds the turn and asks you what to do.
+  ask     I ask for permission to run a pretend command.
+
+For a real agent, leave and start again with: holdfast run --agent qwen
+(or opencode, dsh, claude, codex, or the command of any ACP agent)."""
+
+SLOW_ANSWER = (
+    "Each message is in the ledger before I see it. ",
+    "While I work, you can kill the ledger or the dispatcher ",
+    "(holdfast status shows their pids), ",
+    "and this answer still arrives, once.",
+)
+
+CAPABILITIES = {
+    "protocolVersion": 1,
+    "agentInfo": {"name": "holdfast-demo", "version": "1"},
+    "agentCapabilities": {"sessionCapabilities": {"resume": {}}},
+    "authMethods": [],
+}
+
+_writing = threading.Lock()
+
+
+def write(**frame: object) -> None:
+    with _writing:
+        print(json.dumps({"jsonrpc": "2.0", **frame}), flush=True)
+
+
+class Cancelled(Exception):
+    pass
+
+
+class Turn:
+    """One prompt, played in a thread so that the reader can go on hearing the client."""
+
+    def __init__(self, session: str) -> None:
+        self.session = session
+        self.cancelled = threading.Event()
+        self.replies: queue.SimpleQueue[Json] = queue.SimpleQueue()
+
+    def play(self, request_id: object, blocks: list[str]) -> None:
+        try:
+            respond(self, blocks)
+            write(id=request_id, result={"stopReason": "end_turn"})
+        except Cancelled:
+            write(id=request_id, result={"stopReason": "cancelled"})
+
+    def cancel(self) -> None:
+        self.cancelled.set()
+        self.replies.put({})
+
+    def pause(self, steps: int = 1) -> None:
+        if self.cancelled.wait(steps * STEP_S):
+            raise Cancelled
+
+    def say(self, text: str) -> None:
+        self._update("agent_message_chunk", content={"type": "text", "text": text})
+
+    def start_tool(self, title: str, kind: str, status: str = "in_progress") -> Json:
+        call = {"toolCallId": os.urandom(4).hex(), "title": title, "kind": kind}
+        self._update("tool_call", **call, status=status)
+        return call
+
+    def end_tool(self, call: Json, status: str = "completed") -> None:
+        self._update("tool_call_update", toolCallId=call["toolCallId"], status=status)
+
+    def is_permitted(self, call: Json) -> bool:
+        options = [
+            {"optionId": "allow", "name": "Allow", "kind": "allow_once"},
+            {"optionId": "deny", "name": "Deny", "kind": "reject_once"},
+        ]
+        params = {"sessionId": self.session, "toolCall": call, "options": options}
+        write(id=self.session, method="session/request_permission", params=params)
+        outcome = self.replies.get().get("outcome", {})
+        self.pause(0)
+        return bool(outcome.get("optionId") == "allow")
+
+    def _update(self, kind: str, **fields: object) -> None:
+        update = {"sessionUpdate": kind, **fields}
+        write(method="session/update", params={"sessionId": self.session, "update": update})
+
+
+def slow(turn: Turn) -> None:
+    turn.say("Running the pretend tests.\n\n")
+    call = turn.start_tool("pytest (pretend)", "execute")
+    turn.pause(8)
+    turn.end_tool(call)
+    for words in SLOW_ANSWER:
+        turn.say(words)
+        turn.pause()
+
+
+def crash(turn: Turn) -> None:
+    turn.say("I have renamed the column, and now I am migrating the data.")
+    turn.end_tool(turn.start_tool("Edit schema.sql (pretend)", "edit"))
+    turn.start_tool("./migrate (pretend)", "execute")
+    turn.pause(2)
+    os._exit(1)
+
+
+def ask(turn: Turn) -> None:
+    call = turn.start_tool("rm -r build (pretend)", "execute", "pending")
+    is_permitted = turn.is_permitted(call)
+    turn.end_tool(call, "completed" if is_permitted else "failed")
+    turn.say(f"I asked to run a pretend command, and was told {'yes' if is_permitted else 'no'}.")
+
+
+def finish(turn: Turn) -> None:
+    turn.end_tool(turn.start_tool("Check what is already done (pretend)", "read"))
+    turn.say("holdfast told me how far I had got, so I did only the rest. All done.")
+
+
+SCENES = {"slow": slow, "crash": crash, "ask": ask}
+
+
+def respond(turn: Turn, blocks: list[str]) -> None:
+    if any(block.startswith("[holdfast: continue") for block in blocks):
+        finish(turn)
+        return
+    said = "\n".join(block for block in blocks if not block.startswith("[holdfast"))
+    # A word counts only on a line of its own, so that "why did you crash?" is safe to ask.
+    words = [re.sub(r"[\W\d]", "", line).lower() for line in said.splitlines()]
+    scenes = [SCENES[word] for word in dict.fromkeys(words) if word in SCENES]
+    if not scenes:
+        heard = " ".join(said.split())
+        turn.say(f"You said: {heard[:200]}{'...' if heard[200:] else ''}\n\n{INTRODUCTION}")
+    for index, scene in enumerate(scenes):
+        if index:
+            turn.say("\n\n")
+        scene(turn)
+
+
+def hear(frame: Json, turns: dict[str, Turn]) -> None:
+    match frame:
+        case {"method": "initialize", "id": request_id}:
+            write(id=request_id, result=CAPABILITIES)
+        case {"method": "session/new", "id": request_id}:
+            write(id=request_id, result={"sessionId": f"demo-{os.urandom(8).hex()}"})
+        case {"method": "session/resume", "id": request_id}:
+            write(id=request_id, result={})  # a script has no context to lose
+        case {"method": "session/prompt", "id": request_id, "params": params}:
+            turn = turns[params["sessionId"]] = Turn(params["sessionId"])
+            blocks = [block["text"] for block in params["prompt"] if block["type"] == "text"]
+            threading.Thread(target=turn.play, args=(request_id, blocks), daemon=True).start()
+        case {"method": "session/cancel", "params": {"sessionId": session}} if session in turns:
+            turns[session].cancel()
+        case {"method": _, "id": request_id}:
+            write(id=request_id, error={"code": -32601, "message": "Method not found"})
+        case {"id": session} if session in turns:
+            turns[session].replies.put(frame.get("result") or {})
+
+
+def main() -> None:
+    turns: dict[str, Turn] = {}
+    for line in sys.stdin.buffer:
+        try:
+            frame = json.loads(line)
+        except ValueError:
+            write(id=None, error={"code": -32700, "message": "Parse error"})
+        else:
+            hear(frame, turns)
+
+
+if __name__ == "__main__":
+    main()
