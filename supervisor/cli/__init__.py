@@ -1,0 +1,47 @@
+"""The command line: a module for each command, imported only when it is called."""
+
+import importlib
+
+import click
+
+from holdfast.supervisor.cli.exits import explained
+
+MODULES = {
+    "run": "run",
+    "chat": "chat",
+    "send": "send",
+    "status": "status",
+    "holds": "holds",
+    "resolve": "holds",
+    "restart": "status",
+    "attach": "attach",
+}
+
+
+class Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(MODULES)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in MODULES:
+            return None
+        module = importlib.import_module(f"{__name__}.{MODULES[cmd_name]}")
+        command: click.Command = getattr(module, cmd_name)
+        return command
+
+    def invoke(self, ctx: click.Context) -> object:
+        with explained():
+            return super().invoke(ctx)
+
+
+@click.group(
+    "holdfast",
+    cls=Commands,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+@click.version_option(package_name="holdfast", message="holdfast %(version)s")
+def main() -> None:
+    """Keep coding agents reachable from chats, on hosts that crash.
+
+    With no configuration, `holdfast run` opens a chat with a demo agent.
+    """

@@ -1,0 +1,49 @@
+"""How a command ends: its exit status, and one message in place of a traceback."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from enum import IntEnum
+from typing import IO, Any
+
+import click
+
+from holdfast.protocol.config_file import ConfigError
+from holdfast.protocol.frames import Refusal
+from holdfast.supervisor.cli.output import note
+
+
+class Exit(IntEnum):
+    FAILED = 1
+    USAGE = 2
+    NOT_RUNNING = 3
+    NEEDS_A_PERSON = 4
+    TIMEOUT = 5
+    INTERRUPTED = 130
+
+
+class Quit(click.ClickException):
+    def __init__(self, status: Exit, message: str = "") -> None:
+        super().__init__(message)
+        self.exit_code = status  # type: ignore[misc]
+
+    def show(self, file: IO[Any] | None = None) -> None:
+        if self.message:
+            note(self.message)
+
+
+@contextmanager
+def explained() -> Iterator[None]:
+    try:
+        yield
+    except ConfigError as error:
+        raise Quit(Exit.USAGE, str(error)) from None
+    except Refusal as refusal:
+        raise Quit(Exit.FAILED, str(refusal)) from None
+    except BrokenPipeError:
+        raise  # click ends quietly
+    except ConnectionError as error:
+        raise Quit(Exit.NOT_RUNNING, str(error)) from None
+    except OSError as error:
+        raise Quit(Exit.FAILED, str(error)) from None
+    except KeyboardInterrupt:
+        raise Quit(Exit.INTERRUPTED) from None

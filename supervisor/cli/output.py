@@ -1,0 +1,51 @@
+"""Everything that the commands print passes here, so that no text can steer a terminal."""
+
+import re
+from collections.abc import Sequence
+
+import click
+import msgspec
+
+from holdfast.protocol.clock import now_ms
+
+_CONTROLS = re.compile(
+    r"""
+      (?:\x1b\[|\x9b) [0-?]* [ -/]* [@-~]           # colours and cursor movements
+    | \x1b [\]PX^_] [^\x07\x1b\n]* (?:\x07|\x1b\\)  # titles, links and the clipboard
+    | [\x00-\x08\x0b-\x1f\x7f-\x9f]                 # whatever could begin another sequence
+    | [\u202a-\u202e\u2066-\u2069]                  # overrides of the text's direction
+    """,
+    re.VERBOSE,
+)
+
+
+def harmless(text: str) -> str:
+    return _CONTROLS.sub("", text).encode(errors="backslashreplace").decode()
+
+
+def show(text: str = "", *, colour: str | None = None) -> None:
+    click.echo(click.style(harmless(text), fg=colour) if colour else harmless(text))
+
+
+def note(text: str) -> None:
+    """Say something that is not the command's result."""
+    click.echo(harmless(text), err=True)
+
+
+def show_json(value: object) -> None:
+    click.echo(msgspec.json.encode(value))
+
+
+def show_table(heading: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
+    lines = [heading, *(["-" if cell is None else str(cell) for cell in row] for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    for line in lines:
+        show("  ".join(map(str.ljust, line, widths)).rstrip())
+
+
+def age(since_ms: int) -> str:
+    seconds = max(now_ms() - since_ms, 0) // 1000
+    for unit, length_s in (("d", 86400), ("h", 3600), ("min", 60)):
+        if seconds >= 2 * length_s:
+            return f"{seconds // length_s} {unit}"
+    return f"{seconds} s"

@@ -1,0 +1,146 @@
+"""`holdfast run`: from a file or a few options to a running host."""
+
+import os
+import re
+import shlex
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+from holdfast.protocol.config import Config
+from holdfast.protocol.config_file import ConfigError, build_config, load_config, naming
+from holdfast.protocol.frames import encode
+from holdfast.protocol.messages.lifeline import PACKET_BYTES
+from holdfast.protocol.presets import PRESETS
+from holdfast.protocol.secrets import TOKEN_VARIABLE, resolve_secrets
+from holdfast.supervisor.cli.exits import Exit, Quit
+from holdfast.supervisor.cli.options import Target, target_options, utf8
+from holdfast.supervisor.cli.output import note
+
+# An actor's launch carries its agent's table, and its allowed users a second time as text.
+AGENT_BYTES = PACKET_BYTES // 4
+
+OPTION_OF_KEY = {
+    "command": "--agent",
+    "allowed_users": "--allow",
+    "api_url": "--telegram-api-url",
+    "token": "--allow",
+}
+
+
+@click.command()
+@target_options
+@click.option(
+    "--agent",
+    type=utf8,
+    metavar="AGENT",
+    help=f"With no file: a preset ({', '.join(PRESETS)}), or an ACP agent's command in quotes.",
+)
+@click.option(
+    "--allow",
+    type=int,
+    multiple=True,
+    metavar="USER_ID",
+    help=f"With no file: serve the bot of ${TOKEN_VARIABLE} to this Telegram user. "
+    "Repeat it for more users; the first is the owner.",
+)
+@click.option(
+    "--telegram-api-url", type=utf8, metavar="URL", help="With --allow: a local Bot API server."
+)
+def run(
+    target: Target, agent: str | None, allow: tuple[int, ...], telegram_api_url: str | None
+) -> None:
+    """Run the gateway until it is stopped.
+
+    With no file and no Telegram it opens a chat in this terminal, and stops when you leave.
+    """
+    if target.file is None:
+        config, environment = _from_options(target.folder, agent, allow, telegram_api_url)
+    elif agent is not None or allow or telegram_api_url:
+        raise click.UsageError(
+            f"--agent, --allow and --telegram-api-url cannot be mixed with {target.file}. "
+            "Put the setting in the file, or use --state-dir DIR to run without it."
+        )
+    else:
+        with naming(target.file):
+            config, environment = _ready(load_config(target.file))
+
+    companion = None
+    if target.file is None and not allow and _has_input():
+        chat = ["-P", "-m", "holdfast.supervisor.cli", "chat", "--state-dir", config.state_dir]
+        companion = [sys.executable, *chat]
+
+    from holdfast.supervisor.host import CannotStart, serve
+
+    try:
+        sys.exit(serve(config, environment, log_to_file=bool(companion), companion=companion))
+    except CannotStart as error:
+        raise Quit(Exit.FAILED, str(error)) from None
+
+
+def _ready(config: Config) -> tuple[Config, dict[str, str]]:
+    """Make the checks that matter only to the host itself, and fetch its secrets."""
+    config, environment = resolve_secrets(config, os.environ)
+    for name, agent in config.agents.items():
+        if not os.path.isdir(agent.cwd):  # noqa: PTH112 - Path.is_dir raises where it may not look
+            raise ConfigError(
+                ("agents", name, "cwd"),
+                f"names {agent.cwd}, which is not a directory. Create it, or correct the path.",
+            )
+        if len(encode(agent)) > AGENT_BYTES:
+            raise ConfigError(
+                ("agents", name),
+                f"is larger than {AGENT_BYTES // 1024} KiB. Shorten its command, env or lists.",
+            )
+    return config, environment
+
+
+def _from_options(
+    state_dir: Path, agent: str | None, allow: tuple[int, ...], api_url: str | None
+) -> tuple[Config, dict[str, str]]:
+    name, table = _agent_table("demo" if agent is None else agent)
+    if telegram := _telegram_table(allow, api_url):
+        table["telegram"] = telegram
+    document = {"state_dir": str(state_dir), "agents": {name: table}}
+    try:
+        return _ready(build_config(document, Path.cwd()))
+    except ConfigError as error:
+        if option := OPTION_OF_KEY.get(error.key[-1]):
+            raise Quit(Exit.USAGE, f"{option} {error.problem}") from None
+        raise
+
+
+def _agent_table(agent: str) -> tuple[str, dict[str, Any]]:
+    if agent in PRESETS:
+        return agent, {"preset": agent}
+    try:
+        words = shlex.split(agent)
+    except ValueError as error:
+        raise click.BadParameter(f"{error}.", param_hint="--agent") from None
+    if not words:
+        raise click.BadParameter("it is empty.", param_hint="--agent")
+    name = re.sub(r"[^a-z0-9_-]+", "-", Path(words[0]).stem.lower()).lstrip("0123456789_-")
+    return name[:64] or "agent", {"command": words}
+
+
+def _telegram_table(allow: tuple[int, ...], api_url: str | None) -> dict[str, Any] | None:
+    has_token = bool(os.environ.get(TOKEN_VARIABLE))
+    if not allow:
+        if api_url:
+            raise Quit(Exit.USAGE, "--telegram-api-url needs --allow USER_ID as well.")
+        if has_token:
+            note(f"{TOKEN_VARIABLE} is set. To serve that bot, add --allow YOUR_USER_ID.")
+        return None
+    if not has_token:
+        raise Quit(Exit.USAGE, f"--allow needs a bot. Export {TOKEN_VARIABLE}, from @BotFather.")
+    table = {"token": f"${TOKEN_VARIABLE}", "allowed_users": allow, "owner": allow[0]}
+    return table if api_url is None else table | {"api_url": api_url}
+
+
+def _has_input() -> bool:
+    """Whether a person or a pipe could chat. A service's input is /dev/null, or closed."""
+    if sys.stdin is None:
+        return False
+    return not os.path.samestat(os.fstat(0), Path(os.devnull).stat())
