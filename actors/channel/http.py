@@ -1,0 +1,153 @@
+"""HTTP requests whose failures say whether the far side may have acted on them."""
+
+import functools
+import ssl
+from typing import Any
+from urllib.parse import urlsplit
+
+import httpcore  # httpx would import it late, in each process instead of once in the fork server
+import httpx
+import trio
+
+from holdfast.actors.runloop import CannotRun
+from holdfast.protocol.limits import DELIVERY_RETRY_S
+from holdfast.protocol.messages.channel import NotSent, Rejected, Unknown
+from holdfast.protocol.records import Record
+
+CONNECT_S = 10
+RESPONSE_BYTES = 32 * 1024 * 1024
+SPARE_CONNECTIONS = 4
+# A request on a connection that died unnoticed has an unknown outcome, so none idles for long.
+KEEPALIVE_S = 5
+
+_HEADERS = {"Content-Type": "application/json", "User-Agent": "holdfast"}
+_MENDABLE = {401, 404, 407}  # a wrong token, address or proxy password
+_BUSY = {429, 502, 503}
+
+
+class Response(Record, frozen=True):
+    status: int
+    body: bytes
+    retry_after_s: float | None = None
+
+
+def classify(
+    status: int, cause: str, retry_after_s: float | None = None
+) -> NotSent | Rejected | Unknown:
+    """The outcome of a send whose response was no readable success."""
+    if status in _BUSY or status in _MENDABLE:
+        return NotSent(cause, retry_after_s and min(max(retry_after_s, 0), DELIVERY_RETRY_S))
+    return Rejected(cause) if 400 <= status < 500 else Unknown(cause)
+
+
+class Client:
+    """Posts JSON under one URL. It never retries, redirects or uses the environment's proxies.
+
+    Each request has a pool of one connection to itself, which is thrown away after a failure:
+    httpcore's shared pool loses a place for good whenever a handshake through a proxy fails.
+    httpx's own client is not used, as it logs every URL and a URL may hold a token.
+    """
+
+    def __init__(self, base_url: str, proxy: str | None = None) -> None:
+        self._base_url = base_url
+        self._proxy = _read_proxy(proxy) if proxy else None
+        self._spare: list[httpx.AsyncHTTPTransport] = []
+
+    async def aclose(self) -> None:
+        while self._spare:
+            await self._spare.pop().aclose()
+
+    async def post(self, path: str, body: bytes, timeout_s: float) -> Response | NotSent | Unknown:
+        """The whole response, or what is known without one, within `timeout_s` overall."""
+        transport = self._spare.pop() if self._spare else self._open()
+        trace = _Trace()
+        response = None
+        cause = f"no answer within {timeout_s:g} s"
+        try:
+            with trio.move_on_after(timeout_s):
+                extensions = {"trace": trace.note, "timeout": {"connect": CONNECT_S}}
+                url = self._base_url + path
+                request = httpx.Request(
+                    "POST", url, headers=_HEADERS, content=body, extensions=extensions
+                )
+                response = await _read(await transport.handle_async_request(request))
+        except Exception as error:  # httpx lets some of ssl's and socksio's errors through
+            cause = _describe(error)
+        finally:
+            if response and len(self._spare) < SPARE_CONNECTIONS:
+                self._spare.append(transport)
+            else:
+                with trio.CancelScope(shield=True):
+                    await trace.close_connection()
+                    await transport.aclose()
+        return response or (Unknown(cause) if trace.written else NotSent(cause))
+
+    def _open(self) -> httpx.AsyncHTTPTransport:
+        return httpx.AsyncHTTPTransport(
+            verify=_tls_context(trusting=self._base_url.startswith("https:")),
+            proxy=self._proxy,
+            limits=httpx.Limits(max_connections=1, keepalive_expiry=KEEPALIVE_S),
+        )
+
+
+class _Trace:
+    """How far one request got, from httpcore's `trace` extension."""
+
+    def __init__(self) -> None:
+        self.written = False
+        self._connection: httpcore.AsyncNetworkStream | None = None
+
+    async def note(self, event: str, details: dict[str, Any]) -> None:
+        if event.endswith(".connect_tcp.complete"):
+            self._connection = details["return_value"]
+        elif event.endswith(".send_request_body.started"):
+            # A proxy's CONNECT is traced too, and carries nothing of the message.
+            self.written |= details["request"].method != b"CONNECT"
+
+    async def close_connection(self) -> None:
+        """httpcore leaves the socket of an unfinished handshake open."""
+        if self._connection:
+            await self._connection.aclose()
+
+
+async def _read(response: httpx.Response) -> Response:
+    body = bytearray()
+    with trio.CancelScope() as reading:
+        async for chunk in response.aiter_raw():
+            body += chunk
+            if len(body) > RESPONSE_BYTES:
+                reading.cancel()  # `break` would abandon httpcore's nested generators unclosed
+    if reading.cancel_called:
+        raise httpx.ReadError("the response is too large")
+    wait = response.headers.get("Retry-After", "")
+    return Response(response.status_code, bytes(body), float(wait) if wait.isdecimal() else None)
+
+
+def _describe(error: BaseException) -> str:
+    """The error's kind, and the words of its deepest cause that has any: httpx's are vague."""
+    words = ""
+    cause: BaseException | None = error
+    while isinstance(cause, Exception):
+        words = str(cause) or words
+        if isinstance(cause, BaseExceptionGroup):
+            cause = cause.exceptions[0]
+        else:
+            cause = cause.__cause__ or cause.__context__
+    return f"{type(error).__name__}: {words}".removesuffix(": ")
+
+
+def _read_proxy(url: str) -> httpx.Proxy:
+    try:
+        secure = urlsplit(url).scheme == "https"
+        return httpx.Proxy(url, ssl_context=_tls_context(trusting=True) if secure else None)
+    except (ValueError, httpx.InvalidURL):
+        # The error would quote the URL, and with it a password.
+        raise CannotRun(
+            "`proxy` must be a URL that starts with http://, https:// or socks5://."
+        ) from None
+
+
+@functools.cache
+def _tls_context(*, trusting: bool) -> ssl.SSLContext:
+    """httpx wants a context even for plain HTTP; one that trusts nobody loads no certificates."""
+    return httpx.create_ssl_context() if trusting else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
