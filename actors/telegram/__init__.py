@@ -1,0 +1,1 @@
+"""The Telegram actor: updates become inputs, and deliveries become Bot API calls."""
