@@ -230,7 +230,9 @@ def _value(hint: Any, value: object, key: Key) -> object:
         converted = msgspec.convert(value, hint)
         msgspec.msgpack.encode(converted)  # TOML's integers may be larger than a frame's
     except (msgspec.ValidationError, OverflowError):
-        raise ConfigError(key, f"must be {get_args(hint)[1].description}.") from None
+        is_quoted = isinstance(value, str) and get_args(hint)[0] in (int, float, bool)
+        form = get_args(hint)[1].description + (", without quotes" if is_quoted else "")
+        raise ConfigError(key, f"must be {form}.") from None
     if _has_nul(converted):
         raise ConfigError(key, "contains a NUL character. Remove it.")
     return converted

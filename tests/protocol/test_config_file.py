@@ -72,6 +72,7 @@ MISTAKES = [
     (f'{AGENT}cwd = "$HOME/repo"', "agents.main.cwd cannot use a variable"),
     (f"{AGENT}max_processes = 0", "max_processes must be a whole number from 1 up."),
     (f"{AGENT}max_processes = {2**70}", "max_processes must be a whole number"),
+    (f'{AGENT}max_processes = "4"', "from 1 up, without quotes."),
     (f"{AGENT}start_timeout_s = nan", "start_timeout_s must be a number of seconds"),
     (f"{AGENT}[agents.main.telegram]", "agents.main.telegram needs token ="),
     (f'{TELEGRAM}token_file = "t"', "has both token and token_file"),
