@@ -34,7 +34,7 @@ from holdfast.protocol.records import Action, Hold
 # The supervisor answers within 10 s even when a ledger does not, and a restart within 30 s.
 PATIENCE_S = 15
 RESTART_S = 30
-AWAIT_S = 1
+AWAIT_S = 30
 
 
 class NotRunning(ConnectionError):
@@ -66,6 +66,10 @@ class Client:
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    def connect(self) -> None:
+        """Find out now, and with nothing sent, whether the host is there."""
+        self._live_line()
+
     def close(self) -> None:
         if self._line:
             self._line.close()
@@ -95,7 +99,7 @@ class Client:
         return self.call(Send(text, new_key() if key is None else key, conversation, agent))
 
     def wait(self, receipt: Receipt, *, timeout_s: float | None = None) -> Outcome:
-        """Where the input stands once it is settled or blocked, through restarts of the ledger.
+        """Where the input stands once it is settled, through restarts of the ledger.
 
         Raises `TimeoutError`, which leaves the turn running.
         """
@@ -109,7 +113,7 @@ class Client:
                     raise
                 time.sleep(0.1)
             else:
-                if outcome.settled or outcome.blocked:
+                if outcome.settled:
                     return outcome
             if time.monotonic() >= deadline:
                 raise TimeoutError(f"no outcome within {timeout_s:g} s")
@@ -122,16 +126,20 @@ class Client:
     def call(self, request: Request[R]) -> R:
         """Send any request of `holdfast.protocol.messages.control`, once, and return its answer."""
         frame = frames.encode_call(next(self._ids), request)
-        if self._line is None or self._line.is_cut():
-            self.close()
-            self._line = _Line(self.paths)
+        line = self._live_line()
         try:
-            response = self._line.exchange(frame, _patience(request))
+            response = line.exchange(frame, _patience(request))
         except BaseException:
             # Neither the request nor a late answer may outlive the call.
             self.close()
             raise
         return frames.result_of(request, response)
+
+    def _live_line(self) -> "_Line":
+        if self._line is None or self._line.is_cut():
+            self.close()
+            self._line = _Line(self.paths)
+        return self._line
 
 
 def new_key() -> str:

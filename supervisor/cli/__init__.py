@@ -1,6 +1,8 @@
 """The command line: a module for each command, imported only when it is called."""
 
 import importlib
+import io
+import sys
 
 import click
 
@@ -45,3 +47,5 @@ def main() -> None:
 
     With no configuration, `holdfast run` opens a chat with a demo agent.
     """
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # an answer may hold more than the locale can

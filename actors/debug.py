@@ -1,0 +1,158 @@
+"""The debug actor: a person starts it to watch a host, and it may join and leave at any time.
+
+It only subscribes, and a publisher drops what a slow subscriber cannot take, so watching changes
+nothing. What the person types goes through the control socket like any other client's request.
+"""
+
+from collections.abc import Callable
+from contextlib import suppress
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import trio
+import zmq
+
+from holdfast.protocol import topics
+from holdfast.protocol.client import Client, NotRunning, new_key
+from holdfast.protocol.frames import Event, Refusal, Request, decode_event
+from holdfast.protocol.limits import INPUT_BYTES
+from holdfast.protocol.messages.control import ControlRequest
+from holdfast.protocol.paths import HostPaths
+from holdfast.protocol.records import Record
+from holdfast.protocol.transport import Endpoint
+
+DISCOVER_S = 1
+LINE_BYTES = 2 * INPUT_BYTES
+
+USAGE = """\
+  status | holds | send TEXT | resolve ID ACTION | restart ACTOR
+  or any request as JSON, such as {"type": "Holds", "agent": "main"}"""
+
+
+class Filter(Record, frozen=True):
+    """Globs, of which an event must match one of each kind that is given."""
+
+    agents: tuple[str, ...] = ()
+    actors: tuple[str, ...] = ()
+    names: tuple[str, ...] = ()
+    messages: bool = False
+
+    def admits(self, event: Event) -> bool:
+        tests = ((event.agent, self.agents), (event.actor, self.actors), (event.name, self.names))
+        return all(
+            any(fnmatchcase(value or "", glob) for glob in globs) for value, globs in tests if globs
+        )
+
+
+class Answer(Record, frozen=True, tag=True):
+    """What came of a typed control message."""
+
+    result: Any = None
+    error: str | None = None
+
+
+class Notice(Record, frozen=True):
+    """A word from the debug actor about itself."""
+
+    text: str
+
+
+Sight = Event | Answer | Notice
+Show = Callable[[Sight], None]
+
+
+async def watch(state_dir: Path, wanted: Filter, show: Show) -> None:
+    """Show events, and answers to the lines of standard input, until cancelled."""
+    paths = HostPaths(state_dir)
+    with Endpoint(zmq.SUB) as events:
+        events.socket.subscribe(topics.CHANGES)
+        if wanted.messages:
+            events.socket.subscribe(topics.MESSAGES)
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(_relay, paths, events, wanted, show)
+            nursery.start_soon(_obey, paths, wanted, show)
+
+
+async def _relay(paths: HostPaths, events: Endpoint, wanted: Filter, show: Show) -> None:
+    joined: set[str] = set()
+    while True:
+        # ZeroMQ reconnects by itself. This finds the agents, or the host, that were not there yet.
+        for endpoint in _publishers(paths) - joined:
+            events.socket.connect(endpoint)
+            joined.add(endpoint)
+        with trio.move_on_after(DISCOVER_S):
+            while True:
+                _, frame = await events.receive()
+                if wanted.admits(event := decode_event(frame)):
+                    show(event)
+
+
+def _publishers(paths: HostPaths) -> set[str]:
+    endpoints = set()
+    agents = (paths.agent(folder.name) for folder in paths.agents.glob("*"))
+    for socket in (paths.events, *(agent.events for agent in agents)):
+        with suppress(FileNotFoundError, NotADirectoryError):
+            endpoints.add(socket.endpoint)
+    return endpoints
+
+
+async def _obey(paths: HostPaths, wanted: Filter, show: Show) -> None:
+    agent = wanted.agents[0] if len(wanted.agents) == 1 else None
+    if agent and set(agent) & set("*?["):
+        agent = None
+    show(Notice(await trio.to_thread.run_sync(_greeting, paths, abandon_on_cancel=True)))
+    while line := await trio.to_thread.run_sync(_read_line, abandon_on_cancel=True):
+        if line.strip():
+            show(await trio.to_thread.run_sync(_ask, paths, line, agent, abandon_on_cancel=True))
+
+
+def _greeting(paths: HostPaths) -> str:
+    try:
+        with Client(paths.root) as client:
+            client.connect()
+    except NotRunning as error:
+        return f"{error} Waiting for it; Ctrl-C leaves."
+    return f"Watching {paths.root}. Type help for the control messages; Ctrl-C leaves."
+
+
+def _read_line() -> bytes:
+    # Unbuffered, since a thread that holds sys.stdin's lock would abort the interpreter's exit.
+    with suppress(OSError), open(0, "rb", buffering=0, closefd=False) as keyboard:
+        line = rest = keyboard.readline(LINE_BYTES)
+        while rest and not rest.endswith(b"\n"):
+            rest = keyboard.readline(LINE_BYTES)  # the tail of a long line is no message
+        return line
+    return b""
+
+
+def _ask(paths: HostPaths, line: bytes, agent: str | None) -> Answer:
+    try:
+        with Client(paths.root) as client:
+            return Answer(client.call(parse(line.decode(), agent)))
+    except (ValueError, OverflowError, RecursionError, Refusal, NotRunning) as error:
+        return Answer(error=str(error))
+
+
+def parse(line: str, agent: str | None = None) -> Request[Any]:
+    """The request that a line stands for. Raises `ValueError`, which says how to write one."""
+    fields: object
+    match line.split():
+        case [first, *_] if first.startswith("{"):
+            fields = msgspec.json.decode(line)
+        case ["status"]:
+            fields = {"type": "Status"}
+        case ["holds"]:
+            fields = {"type": "Holds", "agent": agent}
+        case ["send", _, *_]:
+            text = line.split(maxsplit=1)[1].rstrip()
+            fields = {"type": "Send", "text": text, "key": new_key(), "agent": agent}
+        case ["resolve", hold, action] if hold.isdecimal():
+            fields = {"type": "ResolveHold", "hold": int(hold), "action": action, "agent": agent}
+        case ["restart", actor]:
+            fields = {"type": "Restart", "actor": actor, "agent": agent}
+        case _:
+            raise ValueError(f"Type one of:\n{USAGE}")
+    request: Request[Any] = msgspec.convert(fields, ControlRequest)
+    return request

@@ -1,0 +1,131 @@
+"""`holdfast send`: a prompt from a script."""
+
+import sys
+
+import click
+
+from holdfast.protocol.client import Client, NotRunning, new_key
+from holdfast.protocol.frames import Code, Refusal
+from holdfast.protocol.messages.control import Outcome, Receipt
+from holdfast.protocol.records import Ending
+from holdfast.protocol.states import ReceiptState
+from holdfast.supervisor.cli.exits import Exit, Quit
+from holdfast.supervisor.cli.holds import describe
+from holdfast.supervisor.cli.options import (
+    Target,
+    agent_option,
+    conversation_option,
+    json_option,
+    target_options,
+    utf8,
+)
+from holdfast.supervisor.cli.output import note, show, show_json
+from holdfast.supervisor.cli.prompts import READ_BYTES, to_prompt
+
+EXITS = """\b
+Exit status:
+  0  stored; with --wait, answered
+  1  the turn or the request failed
+  2  wrong options, configuration or text
+  3  holdfast is not running
+  4  held, blocked or refused: a person is needed
+  5  no outcome within --timeout; the turn goes on"""
+
+
+@click.command(epilog=EXITS)
+@click.argument("text", required=False)
+@target_options
+@click.option("--wait", is_flag=True, help="Wait for the answer, and print nothing else.")
+@click.option(
+    "--timeout",
+    type=click.FloatRange(min=0),
+    metavar="SECONDS",
+    help="Wait, but no longer than this.",
+)
+@click.option("--key", type=utf8, help="Sending the same key and text again runs nothing twice.")
+@conversation_option
+@agent_option
+@json_option
+def send(
+    target: Target,
+    text: str | None,
+    wait: bool,
+    timeout: float | None,
+    key: str | None,
+    conversation: str,
+    agent: str | None,
+    as_json: bool,
+) -> None:
+    """Send a prompt or a chat command.
+
+    With no TEXT, or with -, it is read from standard input.
+    """
+    prompt = _read(text)
+    key = new_key() if key is None else key
+    again = f"To pick it up without running it twice, repeat the command with --key {key}"
+    with Client(target.state_dir) as client:
+        client.connect()
+        try:
+            receipt = client.send(prompt, key=key, conversation=conversation, agent=agent)
+            if wait or timeout is not None:
+                outcome = client.wait(receipt, timeout_s=timeout)
+                _report(client, target, receipt, outcome, as_json)
+                if outcome.blocked:
+                    note(again)
+                sys.exit(_status(outcome))
+        except TimeoutError:
+            raise Quit(Exit.TIMEOUT, f"No answer yet; the prompt stays stored.\n{again}") from None
+        except NotRunning as error:
+            raise Quit(Exit.NOT_RUNNING, f"{error}\n{again}") from None
+        except Refusal as refusal:
+            if refusal.code is Code.UNAVAILABLE:
+                raise Quit(Exit.FAILED, f"{refusal}\nIt may yet be stored. {again}") from None
+            raise
+    if as_json:
+        show_json(receipt)
+    else:
+        show(f"Stored as receipt {receipt.id}. The answer will be in `holdfast chat`.")
+
+
+def _read(text: str | None) -> str:
+    if text is not None and text != "-":
+        prompt = to_prompt(text)
+    elif sys.stdin is None or (text is None and sys.stdin.isatty()):
+        prompt = ""
+    else:
+        prompt = to_prompt(sys.stdin.buffer.read(READ_BYTES))
+    if not prompt.strip():
+        raise click.UsageError("There is nothing to send. Give TEXT, or pipe it in.")
+    return prompt
+
+
+def _report(
+    client: Client, target: Target, receipt: Receipt, outcome: Outcome, as_json: bool
+) -> None:
+    """Standard output gets an answer and nothing else, so that a script can trust what it read."""
+    if as_json:
+        show_json(outcome)
+    elif outcome.hold:
+        note(describe(outcome.hold, target, name_agent=len(client.status().agents) > 1))
+    elif outcome.blocked:
+        note(f"The prompt is stored, but cannot run yet. {outcome.blocked}")
+    else:
+        for notice in outcome.notices:
+            note(notice)
+        answer = outcome.answer or f"The prompt was {outcome.state}."
+        if _status(outcome):
+            note(answer)
+        elif outcome.answer and sys.stdout.isatty():
+            show(answer)
+        elif outcome.answer:
+            click.echo(answer.encode())
+    try:
+        client.acknowledge(receipt, outcome)
+    except (NotRunning, Refusal):
+        note("The answer could not be marked as read, so `holdfast chat` will show it again.")
+
+
+def _status(outcome: Outcome) -> int:
+    if outcome.state is not ReceiptState.COMPLETED:
+        return Exit.NEEDS_A_PERSON
+    return 0 if outcome.ending in (None, Ending.ANSWERED) else Exit.FAILED

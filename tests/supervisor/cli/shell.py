@@ -1,0 +1,62 @@
+"""Runs the command line as a person or a script does, in a home of its own."""
+
+import os
+import select
+import subprocess
+import sys
+
+COMMAND = (sys.executable, "-m", "holdfast.supervisor.cli")
+PATIENCE_S = 30
+
+
+class Shell:
+    def __init__(self, home, *options):
+        self.home = home
+        self.options = options
+        self.environment = {"PATH": os.environ["PATH"], "HOME": str(home), "TERM": "xterm"}
+        self.jobs = []
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        for job in self.jobs:
+            with job:
+                job.terminate()
+
+    def __call__(self, *arguments, stdin=b"", **variables):
+        """Run a command to its end."""
+        job = self.start(*arguments, stdin=subprocess.PIPE, **variables)
+        return finish(job, stdin)
+
+    def start(self, command, *arguments, stdin=subprocess.DEVNULL, stdout=None, **variables):
+        job = subprocess.Popen(
+            [*COMMAND, command, *self.options, *map(os.fspath, arguments)],
+            cwd=self.home,
+            env=self.environment | variables,
+            stdin=stdin,
+            stdout=subprocess.PIPE if stdout is None else stdout,
+            stderr=subprocess.PIPE,
+            bufsize=0,
+        )
+        self.jobs.append(job)
+        return job
+
+
+def finish(job, stdin=None):
+    out, err = job.communicate(stdin, PATIENCE_S)
+    assert b"Traceback" not in err, err.decode()
+    return subprocess.CompletedProcess(
+        job.args, job.returncode, (out or b"").decode(), err.decode()
+    )
+
+
+def read_until(stream, wanted):
+    """What a pipe or a terminal has shown, once that includes `wanted`."""
+    seen = b""
+    while wanted.encode() not in seen:
+        assert select.select([stream], [], [], PATIENCE_S)[0], f"no {wanted!r} in {seen!r}"
+        byte = stream.read(1)
+        assert byte, f"ended with no {wanted!r} in {seen!r}"
+        seen += byte
+    return seen.decode()
