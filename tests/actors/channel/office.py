@@ -1,0 +1,47 @@
+"""The real ledger as a channel's tests need it: an outbox to fill, and receipts to read."""
+
+import itertools
+from contextlib import asynccontextmanager
+
+from holdfast.actors.runloop import Actor
+from holdfast.protocol import topics
+from holdfast.protocol.messages.channel import Receive
+from holdfast.protocol.messages.dispatch import Decide, Survey
+from holdfast.protocol.records import Input, Message
+from holdfast.protocol.states import ReceiptState
+from tests.rig.ledger import launch_of, running_ledger
+
+
+class Office:
+    """Stands where the dispatcher would."""
+
+    def __init__(self, ledger):
+        self._ledger = ledger
+        self._ids = itertools.count()
+
+    async def post(self, route, *messages):
+        """Put messages, or texts, into the outbox in one transaction."""
+        replies = tuple(Message(each) if isinstance(each, str) else each for each in messages)
+        (receipt,) = await self._ledger.ask(
+            Receive([Input("test", str(next(self._ids)), route, "1001", "")])
+        )
+        await self._ledger.ask(Survey((Decide(receipt, ReceiptState.COMPLETED, replies=replies),)))
+
+    async def take(self, count=1):
+        """Wait for that many inputs, and return them with any others that are there."""
+        taken = []
+        with self._ledger.listen(topics.DISPATCHER) as bell:
+            while (arrivals := (await self._ledger.ask(Survey())).arrivals) or len(taken) < count:
+                if not arrivals:
+                    await bell.wait()
+                taken += [arrival.input for arrival in arrivals]
+                done = (Decide(arrival.receipt, ReceiptState.COMPLETED) for arrival in arrivals)
+                await self._ledger.ask(Survey(tuple(done)))
+        return taken
+
+
+@asynccontextmanager
+async def open_office(state_dir):
+    dispatcher = Actor(launch_of("dispatcher", state_dir))
+    async with running_ledger(state_dir), dispatcher.open_ledger(topics.DISPATCHER) as ledger:
+        yield Office(ledger)

@@ -1,0 +1,178 @@
+"""The whole actor, between the simulator and the real ledger."""
+
+import math
+from contextlib import asynccontextmanager
+
+import pytest
+import trio
+from trio.to_thread import run_sync
+
+from holdfast.actors.runloop import Actor
+from holdfast.actors.telegram.actor import run
+from holdfast.protocol import config
+from holdfast.protocol.records import Button, InputKind, Message
+from tests.actors.channel.office import open_office
+from tests.rig.ledger import launch_of
+from tests.simulators.proxy import Proxy
+
+CHAT = "telegram:1001"
+
+
+class Watched(Actor):
+    def __init__(self, launch):
+        super().__init__(launch)
+        self._reported, self._reports = trio.open_memory_channel(math.inf)
+
+    def report(self, trouble):
+        self._reported.send_nowait(trouble)
+
+    async def next_trouble(self):
+        while not (trouble := await self._reports.receive()):
+            pass
+        return trouble
+
+    async def recovery(self):
+        while await self._reports.receive():
+            pass
+
+
+@pytest.fixture
+def running(telegram, tmp_path):
+    @asynccontextmanager
+    async def start(epoch=1, **settings):
+        table = config.Telegram(**{"token": telegram.token, "api_url": telegram.url} | settings)
+        agent = config.Agent(command=("true",), telegram=table)
+        actor = Watched(launch_of("telegram", tmp_path, agent, epoch))
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(run, actor)
+            yield actor
+            actor.stopping.set()
+
+    return start
+
+
+async def all_confirmed(telegram):
+    await run_sync(telegram.wait_until, lambda: not telegram.unconfirmed)
+
+
+def texts(inputs):
+    return [each.text for each in inputs]
+
+
+async def test_a_message_is_stored_and_its_answer_sent_with_no_other_call(
+    telegram, running, tmp_path
+):
+    async with open_office(tmp_path) as office, running():
+        telegram.say(1001, "ping")
+        (said,) = await office.take()
+        await office.post(said.route, "pong")
+        await run_sync(telegram.wait_for, 1001, "pong")
+    assert (said.source, said.text) == (f"telegram:{telegram.bot['id']}", "ping")
+    assert {call.method for call in telegram.calls} == {"getUpdates", "sendMessage"}
+    assert telegram.calls[0].params["allowed_updates"] == ["message", "callback_query"]
+
+
+async def test_a_backlog_longer_than_a_batch_arrives_whole_and_in_order(
+    telegram, running, tmp_path
+):
+    backlog = [telegram.say(1001, f"message {number}")["text"] for number in range(105)]
+    async with open_office(tmp_path) as office, running():
+        assert texts(await office.take(105)) == backlog
+
+
+async def test_nothing_is_confirmed_while_the_ledger_is_away(telegram, running, tmp_path):
+    telegram.say(1001, "keep me")
+    async with running() as actor:
+        await actor.recovery()
+    assert (len(telegram.calls), len(telegram.unconfirmed)) == (1, 1)
+    async with open_office(tmp_path) as office, running(epoch=2):
+        assert texts(await office.take()) == ["keep me"]
+
+
+async def test_a_message_that_was_stored_but_not_confirmed_is_one_input(
+    telegram, running, tmp_path
+):
+    telegram.say(1001, "once")
+    async with open_office(tmp_path) as office:
+        with telegram.drop("getUpdates", accept=False, when=lambda params: "offset" in params):
+            async with running():
+                assert texts(await office.take()) == ["once"]
+        telegram.say(1001, "later")
+        async with running(epoch=2):
+            assert texts(await office.take()) == ["later"]
+
+
+async def test_bad_updates_leave_a_trace_and_block_nothing(telegram, running, tmp_path):
+    telegram.push({"message": "nonsense"})
+    telegram.post(1001, {"text": "half \ud83d"})
+    telegram.photo(1001)
+    telegram.say(1001, "fine")
+    async with open_office(tmp_path) as office, running():
+        taken = await office.take(4)
+        await all_confirmed(telegram)
+    assert sorted(texts(taken)) == ["fine", "half ?", "photo", "unreadable message"]
+
+
+async def test_a_tap_is_stored_and_polling_does_not_wait_for_its_acknowledgement(
+    telegram, running, tmp_path
+):
+    acknowledgement = telegram.hang("answerCallbackQuery", accept=True)
+    async with open_office(tmp_path) as office, running():
+        await office.post(CHAT, Message("Held.", (Button("Retry", "/retry 3"),)))
+        telegram.tap(1001, await run_sync(telegram.wait_for, 1001), "Retry")
+        (tap,) = await office.take()
+        await run_sync(acknowledgement.wait)
+        telegram.say(1001, "meanwhile")
+        assert texts(await office.take()) == ["meanwhile"]
+    assert (tap.kind, tap.text, tap.route) == (InputKind.TAP, "/retry 3", CHAT)
+    assert telegram.calls_to("answerCallbackQuery")[0].accepted
+
+
+async def test_a_long_answer_arrives_whole_through_a_failing_gateway(telegram, running, tmp_path):
+    answer = "😀" * 10_000
+    telegram.fail("sendMessage", 502, times=1)
+    async with open_office(tmp_path) as office, running(pacing=False):
+        await office.post(CHAT, answer, "the end")
+        await run_sync(telegram.wait_for, 1001, "the end")
+    assert "".join(telegram.texts(1001)) == answer + "the end"
+
+
+async def test_a_proxy_carries_both_polling_and_sending(telegram, running, tmp_path):
+    telegram.say(1001, "ping")
+    with Proxy() as proxy:
+        async with open_office(tmp_path) as office, running(proxy=proxy.url):
+            await office.take()
+            await office.post(CHAT, "pong")
+            await run_sync(telegram.wait_for, 1001, "pong")
+        telegram.go_down()
+    methods = {request.target.rpartition("/")[2] for request in proxy.passed}
+    assert methods == {"getUpdates", "sendMessage"}
+
+
+@pytest.mark.parametrize(
+    ("spoil", "mend", "fix"),
+    [
+        (lambda t: t.fail("getUpdates", 401), lambda t: t.clear_faults(), "`token`"),
+        (lambda t: t.fail("getUpdates", 500), lambda t: t.clear_faults(), "by itself"),
+        (lambda t: t.set_webhook(), lambda t: t.delete_webhook(), "deleteWebhook"),
+        (lambda t: t.go_down(), lambda t: t.come_up(), "the network"),
+    ],
+)
+async def test_trouble_is_reported_with_its_fix_and_cleared_when_mended(
+    telegram, running, spoil, mend, fix
+):
+    spoil(telegram)
+    async with running() as actor:
+        trouble = await actor.next_trouble()
+        mend(telegram)
+        telegram.say(1001, "back")
+        await actor.recovery()
+    assert fix in trouble
+    assert telegram.token not in trouble
+
+
+async def test_a_second_poller_is_reported(telegram, running):
+    async with running() as first:
+        await run_sync(telegram.wait_until, lambda: telegram.polling)
+        async with running(epoch=2):
+            assert "Another program" in await first.next_trouble()
