@@ -88,7 +88,7 @@ class Ledger:
 @asynccontextmanager
 async def open_ledger(paths: AgentPaths, sender: Sender, *topics: bytes) -> AsyncIterator[Ledger]:
     with Endpoint(zmq.DEALER) as requests, Endpoint(zmq.SUB) as events:
-        requests.socket.sndhwm = 64
+        requests.socket.setsockopt(zmq.SNDHWM, 256)
         requests.socket.connect(paths.requests.endpoint)
         for topic in topics:
             events.socket.subscribe(topic)

@@ -20,11 +20,11 @@ class Endpoint:
 
     def __init__(self, kind: int) -> None:
         self.socket: zmq.Socket[bytes] = zmq.Context.instance().socket(kind)
-        self.socket.linger = 0
-        self.socket.maxmsgsize = FRAME_BYTES
-        self.socket.reconnect_ivl = 10
-        self.socket.reconnect_ivl_max = 200
-        self._descriptor = self.socket.fileno()
+        self.socket.setsockopt(zmq.LINGER, 0)
+        self.socket.setsockopt(zmq.MAXMSGSIZE, FRAME_BYTES)
+        self.socket.setsockopt(zmq.RECONNECT_IVL, 10)
+        self.socket.setsockopt(zmq.RECONNECT_IVL_MAX, 200)
+        self._descriptor: int = self.socket.fileno()
         self._reader: trio.CancelScope | None = None
 
     def __enter__(self) -> Self:

@@ -1,10 +1,10 @@
 """What a transaction works with: rows, the one way to change a state, the audit and wake-ups."""
 
 import functools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from enum import StrEnum
-from typing import Any
+from typing import Any, TypeVar
 
 import apsw
 import msgspec
@@ -17,6 +17,7 @@ from holdfast.protocol.states import DeliveryState, LeaseState, ReceiptState, Tu
 
 Value = int | float | str | bytes | None
 Row = tuple[Any, ...]
+Transaction = TypeVar("Transaction", bound=Callable[..., object])
 
 _TABLES: dict[type[StrEnum], tuple[str, str]] = {
     ReceiptState: ("receipts", "receipt"),
@@ -42,7 +43,10 @@ def perform(request: object, books: "Books") -> object:
     raise Refusal(Code.INVALID, f"the ledger has no transaction for {type(request).__name__}")
 
 
-transaction = perform.register
+def transaction(function: Transaction) -> Transaction:
+    """Register a function for the type of request that its first parameter is annotated with."""
+    perform.register(function)
+    return function
 
 
 class Books:

@@ -95,8 +95,10 @@ def _check(db: apsw.Connection, path: Path, newest: int) -> None:
             f"The ledger {path} has schema version {version}, and this holdfast knows only "
             f"up to {newest}. Run the newer holdfast that wrote it."
         )
-    if path.stat().st_size <= CHECKED_BYTES and (finding := db.pragma("quick_check(1)")) != "ok":
-        raise damaged(path, " ".join(finding.split()))
+    if path.stat().st_size <= CHECKED_BYTES:
+        finding = db.execute("PRAGMA quick_check(1)").get
+        if finding != "ok":
+            raise damaged(path, " ".join(finding.split()))
 
 
 def _migrate(db: apsw.Connection, scripts: Sequence[str]) -> None:

@@ -41,7 +41,8 @@ def next_deliveries(request: NextDeliveries, books: Books) -> list[Delivery]:
         """
         SELECT id FROM outbox WHERE id IN (
             SELECT (
-                SELECT id FROM outbox WHERE state = 'pending' AND channel = ?1 AND route = free.route
+                SELECT id FROM outbox
+                WHERE state = 'pending' AND channel = ?1 AND route = free.route
                 ORDER BY coalesce(whole, id), id LIMIT 1
             ) FROM (
                 SELECT route FROM outbox WHERE state = 'pending' AND channel = ?1

@@ -18,6 +18,7 @@ from holdfast.protocol.states import DeliveryState, ReceiptState
 
 UNREAD = 5
 
+_SHOWN = f"SELECT {deliveries.COLUMNS} FROM outbox WHERE channel = 'cli'"
 _RUNNING = "FROM turns WHERE ended_ms IS NULL AND state != 'prepared'"
 _SETTLED = (
     ReceiptState.COMPLETED,
@@ -87,8 +88,7 @@ def read_outcome(request: ReadOutcome, books: Books) -> Outcome:
     said = [
         deliveries.as_delivery(row)
         for row in books.rows(
-            f"SELECT {deliveries.COLUMNS} FROM outbox WHERE channel = 'cli' AND receipt = ? UNION "
-            f"SELECT {deliveries.COLUMNS} FROM outbox WHERE channel = 'cli' AND turn = ? ORDER BY 1",
+            f"{_SHOWN} AND receipt = ? UNION {_SHOWN} AND turn = ? ORDER BY 1",
             request.receipt,
             turn,
         )
@@ -119,9 +119,9 @@ def read_outcome(request: ReadOutcome, books: Books) -> Outcome:
 @transaction
 def read_transcript(request: ReadTranscript, books: Books) -> Transcript:
     unread = books.rows(
-        f"SELECT {deliveries.COLUMNS} FROM outbox WHERE state = 'pending' AND channel = ? "
-        "AND route = ? ORDER BY coalesce(whole, id), id LIMIT ?",
-        *(CLI, request.route, UNREAD),
+        f"{_SHOWN} AND state = 'pending' AND route = ? ORDER BY coalesce(whole, id), id LIMIT ?",
+        request.route,
+        UNREAD,
     )
     turn = books.row(
         "SELECT progress FROM turns WHERE ended_ms IS NULL AND route = ?", request.route
