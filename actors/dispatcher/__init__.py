@@ -1,0 +1,1 @@
+"""The dispatcher: pure decisions, and the loop that has the ledger carry them out."""

@@ -104,10 +104,11 @@ def _so_far(hold: Hold) -> str:
     )
 
 
-def listed(hold: Hold) -> Message:
+def listed(hold: Hold, *, elsewhere: bool) -> Message:
     """One of several holds, with the number that tells it from the others."""
     commands = ", ".join(f"/{action} {hold.id}" for action in hold.actions)
-    head = f"{quote(hold.text)}: {REASONS[hold.reason]}. {evidence(hold)}".strip()
+    place = f" in {hold.route}" if elsewhere else ""
+    head = f"{quote(hold.text)}{place}: {REASONS[hold.reason]}. {evidence(hold)}".strip()
     return Message(paragraphs(head, _so_far(hold), commands), buttons(hold))
 
 

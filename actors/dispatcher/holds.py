@@ -1,0 +1,46 @@
+"""The commands that list holds and decide them."""
+
+from holdfast.actors.dispatcher.occasion import Occasion, Role
+from holdfast.actors.words import holds as words
+from holdfast.protocol.messages.dispatch import Decide, Resolve
+from holdfast.protocol.records import Action, Hold, HoldKind
+
+SHOWN = 10
+
+
+def show(occasion: Occasion, argument: str) -> Decide:
+    holds = [hold for hold in _within_reach(occasion) if hold.kind is not HoldKind.FAILURE]
+    replies = [words.listed(hold, elsewhere=not _is_here(hold, occasion)) for hold in holds[:SHOWN]]
+    if len(holds) > SHOWN:
+        replies.append(words.more(len(holds) - SHOWN))
+    return occasion.reply(*replies or [words.NONE])
+
+
+def resolve(action: Action, occasion: Occasion, argument: str) -> Decide:
+    """A bare command means this chat's one hold. It never guesses between several."""
+    holds = [hold for hold in _within_reach(occasion) if action in hold.actions]
+    if argument:
+        holds = [hold for hold in holds if str(hold.id) == argument]
+        if not holds:
+            return occasion.refuse("not_held", words.ALREADY_DECIDED)
+    else:
+        holds = [hold for hold in holds if _is_here(hold, occasion)]
+        # An offer to retry an error is only meant while nothing newer is held.
+        holds = [hold for hold in holds if hold.kind is not HoldKind.FAILURE or hold is holds[-1]]
+    match holds:
+        case []:
+            return occasion.refuse("not_held", words.nothing_to(action))
+        case [hold]:
+            decision = Resolve(hold.id, action, occasion.person)
+            return occasion.reply(words.resolved(hold, action), doing=(decision,))
+        case _:
+            return occasion.refuse("ambiguous", words.which(action, holds[-SHOWN:]))
+
+
+def _is_here(hold: Hold, occasion: Occasion) -> bool:
+    return hold.route in (occasion.input.route, occasion.input.joins)
+
+
+def _within_reach(occasion: Occasion) -> list[Hold]:
+    is_owner = occasion.role is Role.OWNER
+    return [hold for hold in occasion.arrival.holds if is_owner or _is_here(hold, occasion)]

@@ -1,0 +1,33 @@
+"""Words for an agent that cannot be started."""
+
+from holdfast.actors.words.phrases import duration
+
+
+def missing(program: str, install: str | None) -> str:
+    fix = f"Install it with: {install}" if install else "Install it, or correct `command`."
+    return f"The agent cannot start: the program {program} was not found. {fix}"
+
+
+def no_directory(cwd: str) -> str:
+    return f"The agent cannot start: its working directory {cwd} is missing."
+
+
+def logged_out(said: str, login: str | None) -> str:
+    fix = f" On its host, {login}" if login else ""
+    return f"The agent is not logged in ({said}).{fix}"
+
+
+def died(last_words: str) -> str:
+    return f"The agent died while starting: it {last_words}"
+
+
+def too_slow(timeout_s: float) -> str:
+    return f"The agent did not start within {duration(timeout_s)}. Does its command speak ACP?"
+
+
+def not_acp(detail: str) -> str:
+    return f"The agent does not speak ACP version 1: {detail}."
+
+
+def failed(said: str) -> str:
+    return f"The agent cannot start: {said}"
