@@ -40,6 +40,9 @@ class AgentPaths:
         self.requests = Socket(root / "run", "ledger")
         self.events = Socket(root / "run", "events")
 
+    def tree(self, lease: int) -> Path:
+        return self.trees / f"{lease}.json"
+
     def create(self) -> None:
         for directory in (self.root.parent, self.root, self.trees, self.requests.directory):
             _make_private(directory)

@@ -1,0 +1,1 @@
+"""The session actor: one conversation's agent process, spoken to in ACP."""

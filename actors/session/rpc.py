@@ -1,0 +1,168 @@
+"""JSON-RPC 2.0 with an agent, one message to a line."""
+
+import itertools
+import json
+from collections.abc import Callable
+from typing import Any
+
+import msgspec
+import trio
+
+from holdfast.protocol.log import log
+
+LINE_BYTES = 32 * 1024 * 1024
+METHOD_NOT_FOUND, INVALID_PARAMS = -32601, -32602
+
+RequestId = int | str
+
+
+class Disconnected(Exception):
+    """The agent can no longer be spoken to. The text says why, where that is known."""
+
+
+class RemoteError(Exception):
+    """The agent answered a request with an error."""
+
+    def __init__(self, code: int, message: str) -> None:
+        super().__init__(message)
+        self.code = code
+
+
+class _Error(msgspec.Struct):
+    code: int = 0
+    message: str = "an error without a message"
+    data: Any = None
+
+
+class _Message(msgspec.Struct):
+    id: RequestId | None = None
+    method: str | None = None
+    params: Any = None
+    result: Any = None
+    error: _Error | None = None
+
+
+class Pending:
+    """A request that has been sent."""
+
+    def __init__(self) -> None:
+        self.done = trio.Event()
+        self._outcome: Any = None
+
+    def settle(self, outcome: object) -> None:
+        self._outcome = outcome
+        self.done.set()
+
+    async def result(self) -> Any:
+        """Raises `RemoteError` or `Disconnected`."""
+        await self.done.wait()
+        if isinstance(self._outcome, Exception):
+            raise self._outcome
+        return self._outcome
+
+
+Handler = Callable[[str, Any, RequestId | None], bool]
+"""Takes a method, its parameters and, for a request, its id. False if the method is unknown."""
+
+
+class Connection:
+    """Messages are handled in the order in which they come, and sending never waits."""
+
+    def __init__(self) -> None:
+        self.handler: Handler = lambda method, params, request_id: False
+        self.closed = trio.Event()
+        self.cause = ""
+        self._ids = itertools.count(1)
+        self._pending: dict[RequestId | None, Pending] = {}
+        self._outgoing, self._to_write = trio.open_memory_channel[bytes](1024)
+
+    def request(self, method: str, params: object) -> Pending:
+        request_id, pending = next(self._ids), Pending()
+        if self.closed.is_set():
+            pending.settle(Disconnected(self.cause))
+        else:
+            self._pending[request_id] = pending
+            self._send(id=request_id, method=method, params=params)
+        return pending
+
+    def notify(self, method: str, params: object) -> None:
+        self._send(method=method, params=params)
+
+    def respond(self, request_id: RequestId, result: object) -> None:
+        self._send(id=request_id, result=result)
+
+    def close(self, cause: str = "") -> None:
+        """Fail what is pending, and close the agent's input once the queue is written."""
+        if not self.closed.is_set():
+            self.cause = cause
+            self.closed.set()
+            self._outgoing.close()
+            while self._pending:
+                self._pending.popitem()[1].settle(Disconnected(cause))
+
+    async def write(self, stream: trio.abc.SendStream) -> None:
+        async with stream:
+            try:
+                async for line in self._to_write:
+                    await stream.send_all(line)
+            except trio.BrokenResourceError:
+                pass  # its last words may still be on their way; the reader sees the end
+
+    async def read(self, stream: trio.abc.ReceiveStream) -> None:
+        line = bytearray()
+        async with stream:
+            async for chunk in stream:
+                *ends, rest = chunk.split(b"\n")
+                for end in ends:
+                    self._take(line + end)
+                    line.clear()
+                line += rest
+                if len(line) > LINE_BYTES:
+                    self.close(f"sent a line of more than {LINE_BYTES // 2**20} MiB")
+                    return
+        self._take(line)
+        self.close()
+
+    def _send(self, **message: object) -> None:
+        if self.closed.is_set():
+            return
+        line = json.dumps(msgspec.to_builtins({"jsonrpc": "2.0"} | message)) + "\n"
+        try:
+            self._outgoing.send_nowait(line.encode())
+        except trio.WouldBlock:
+            self.close("stopped reading its input")
+
+    def _take(self, line: bytearray) -> None:
+        if not line.strip():
+            return
+        try:
+            # The standard parser, since JavaScript may cut a string inside a surrogate pair.
+            message = msgspec.convert(json.loads(line.decode(errors="replace")), _Message)
+        except (ValueError, RecursionError):
+            log.warning("agent.stray_output", size_bytes=len(line))
+            return
+        if message.method is not None:
+            self._serve(message.method, message.params, message.id)
+        elif pending := self._pending.pop(message.id, None):
+            pending.settle(_as_exception(message.error) if message.error else message.result)
+
+    def _serve(self, method: str, params: Any, request_id: RequestId | None) -> None:
+        try:
+            if self.handler(method, params, request_id):
+                return
+            error = {"code": METHOD_NOT_FOUND, "message": "Method not found"}
+        except ValueError as invalid:
+            log.warning("agent.invalid_message", method=method, error=str(invalid))
+            error = {"code": INVALID_PARAMS, "message": "Invalid params"}
+        if request_id is not None:  # an agent waits for ever on a request that gets no answer
+            self._send(id=request_id, error=error)
+
+
+def _as_exception(error: _Error) -> RemoteError:
+    """The message is often only "Internal error", with the cause in `data`."""
+    data = error.data
+    if isinstance(data, dict):
+        data = data.get("details") or data.get("message") or data.get("error")
+    if isinstance(data, str) and data not in error.message:
+        return RemoteError(error.code, f"{error.message}: {data}")
+    return RemoteError(error.code, error.message)

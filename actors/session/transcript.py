@@ -1,0 +1,81 @@
+"""What an agent has shown in one turn, gathered from its updates."""
+
+import io
+
+import msgspec
+
+from holdfast.actors.session import acp
+from holdfast.protocol.limits import ANSWER_CHARS
+from holdfast.protocol.records import Progress, ToolCall
+
+PROGRESS_CHARS = 8000
+PROGRESS_TOOLS = 5
+TOOLS = 1000
+TITLE_CHARS = 300
+
+_WORK = ("agent_message_chunk", "agent_thought_chunk", "tool_call", "tool_call_update", "plan")
+_CUT = f"\n\n[The answer is cut here, at the limit of {ANSWER_CHARS:,} characters.]"
+
+
+class Transcript:
+    def __init__(self) -> None:
+        self.claimed = False
+        self.denied: list[str] = []
+        self._text = io.StringIO(newline="")
+        self._cut = False
+        self._message_id: str | None = None
+        self._new_paragraph = False
+        self._tools: dict[str, ToolCall] = {}
+
+    def take(self, notification: acp.Notification) -> None:
+        self.claimed |= notification.kind in _WORK
+        match notification.kind:
+            case "agent_message_chunk":
+                self._say(msgspec.convert(notification.update, acp.Chunk))
+            case "tool_call" | "tool_call_update":
+                self.use(msgspec.convert(notification.update, acp.ToolUpdate))
+                self._new_paragraph |= notification.kind == "tool_call"
+
+    def use(self, update: acp.ToolUpdate) -> ToolCall:
+        """Merge what is new of a tool call with what was known of it."""
+        old = self._tools.get(update.tool_call_id, ToolCall("a tool", "other", "pending"))
+        call = self._tools[update.tool_call_id] = ToolCall(
+            title=acp.mend((update.title or old.title)[:TITLE_CHARS]),
+            kind=update.kind or old.kind,
+            status=old.status if old.status == "denied" else update.status or old.status,
+        )
+        if len(self._tools) > TOOLS:
+            del self._tools[next(iter(self._tools))]
+        return call
+
+    def deny(self, update: acp.ToolUpdate) -> None:
+        self.claimed = True
+        call = self.use(msgspec.structs.replace(update, status="denied"))
+        if len(self.denied) < TOOLS:
+            self.denied.append(call.title)
+
+    @property
+    def tool_is_running(self) -> bool:
+        return any(call.status in ("pending", "in_progress") for call in self._tools.values())
+
+    @property
+    def text(self) -> str:
+        return acp.mend(self._text.getvalue()) + (_CUT if self._cut else "")
+
+    @property
+    def progress(self) -> Progress:
+        tail = acp.mend(self._text.getvalue()[-PROGRESS_CHARS:])
+        return Progress(tail, tuple(self._tools.values())[-PROGRESS_TOOLS:])
+
+    def _say(self, chunk: acp.Chunk) -> None:
+        content = chunk.content
+        text = content.text if content.type == "text" else f"[{content.uri or content.type}]"
+        if not text:
+            return
+        is_new_message = self._message_id and chunk.message_id not in (None, self._message_id)
+        if (self._new_paragraph or is_new_message) and self._text.tell():
+            text = "\n\n" + text
+        self._new_paragraph, self._message_id = False, chunk.message_id or self._message_id
+        room = ANSWER_CHARS - self._text.tell()
+        self._cut |= len(text) > room
+        self._text.write(text[:room])
