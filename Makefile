@@ -22,7 +22,7 @@ lint: .venv/.lint
 	@mkdir -p build/typing/holdfast
 	@ln -sf ../../../actors ../../../protocol ../../../supervisor build/typing/holdfast/
 	$(BIN)/mypy
-	PYTHONPATH=build/typing $(BIN)/lint-imports --no-cache
+	PYTHONPATH=build/typing $(BIN)/lint-imports --no-cache --no-logo
 
 format: .venv/.lint
 	$(BIN)/ruff check --fix-only --quiet .

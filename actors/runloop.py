@@ -94,8 +94,11 @@ def live(lifeline: socket.socket, launch: Launch, run: Run) -> int:
     return status
 
 
-def read_launch(lifeline: socket.socket) -> Launch:
-    return msgspec.msgpack.decode(lifeline.recv(PACKET_BYTES), type=Launch)
+def read_launch(lifeline: socket.socket) -> Launch | None:
+    """None if the supervisor has died first."""
+    lifeline.setblocking(True)
+    packet = lifeline.recv(PACKET_BYTES)
+    return msgspec.msgpack.decode(packet, type=Launch) if packet else None
 
 
 async def _live(plain: socket.socket, actor: Actor, run: Run) -> None:

@@ -18,6 +18,7 @@ from holdfast.protocol.secrets import TOKEN_VARIABLE, resolve_secrets
 from holdfast.supervisor.cli.exits import Exit, Quit
 from holdfast.supervisor.cli.options import Target, target_options, utf8
 from holdfast.supervisor.cli.output import note
+from holdfast.supervisor.lean import skip_optional_imports
 
 # An actor's launch carries its agent's table, and its allowed users a second time as text.
 AGENT_BYTES = PACKET_BYTES // 4
@@ -72,6 +73,7 @@ def run(
         chat = ["-P", "-m", "holdfast.supervisor.cli", "chat", "--state-dir", config.state_dir]
         companion = [sys.executable, *chat]
 
+    skip_optional_imports()
     from holdfast.supervisor.host import CannotStart, serve
 
     try:

@@ -1,0 +1,236 @@
+"""One actor as the supervisor sees it: started, watched by its heartbeats, and restarted."""
+
+import itertools
+import math
+import os
+import signal
+from collections import deque
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+import msgspec
+import trio
+
+from holdfast.actors import processes
+from holdfast.actors.processes import Exit, Process
+from holdfast.protocol.clock import now_ms
+from holdfast.protocol.config import Config
+from holdfast.protocol.frames import Event, Sender, encode
+from holdfast.protocol.log import log
+from holdfast.protocol.messages.control import ActorState, ActorStatus
+from holdfast.protocol.messages.lifeline import PACKET_BYTES, Fatal, Heartbeat, Launch, Stop
+from holdfast.supervisor.roster import settings_for
+from holdfast.supervisor.spawner import Spawner
+
+ALLOWANCE = 10  # restarts within the window
+WINDOW_S = 60
+LONGEST_BACKOFF_S = 2.0
+FAILING_RETRY_S = 30
+MISSED_BEATS = 4
+STOP_S = 8
+
+_decode = msgspec.msgpack.Decoder(Heartbeat | Fatal).decode
+
+
+class Allowance:
+    """How long to wait before each restart."""
+
+    def __init__(self) -> None:
+        self._crashes: deque[float] = deque(maxlen=ALLOWANCE + 1)
+        self._in_a_row = 0
+
+    def spend(self, now_s: float, lived_s: float) -> float:
+        """The pause after a crash: `FAILING_RETRY_S` once the allowance is used up."""
+        self._in_a_row = 1 if lived_s > LONGEST_BACKOFF_S else self._in_a_row + 1
+        self._crashes.append(now_s)
+        recent = sum(now_s - crash_s < WINDOW_S for crash_s in self._crashes)
+        if max(recent, self._in_a_row) > ALLOWANCE:
+            return FAILING_RETRY_S
+        return min(0.05 * 2.0 ** (self._in_a_row - 1), LONGEST_BACKOFF_S)
+
+
+@dataclass
+class Household:
+    """What all the children of one run of the supervisor have in common."""
+
+    config: Config
+    spawner: Spawner
+    publish: Callable[[Event], None]
+    run: str = field(default_factory=lambda: os.urandom(8).hex())
+
+
+class Child:
+    def __init__(
+        self, home: Household, agent: str, name: str, conversation: int | None = None
+    ) -> None:
+        self.agent = agent
+        self.name = name
+        self.state = ActorState.STARTING
+        self.trouble: str | None = None
+        self.is_fatal = False  # it named a cause that a restart will not mend
+        self._home = home
+        self._conversation = conversation
+        self._process: Process | None = None
+        self._exit = Exit()
+        self._lifeline: trio.socket.SocketType | None = None
+        self._restarts = 0
+        self._since_ms = now_ms()
+        self._changed = trio.Event()
+        self._pause = trio.CancelScope()
+        self._asked_to_exit = False
+        self._stopping = False
+
+    def status(self) -> ActorStatus:
+        pid = self._process and self._process.pid
+        return ActorStatus(
+            *(self.agent, self.name, pid, self.state, self._restarts, self._since_ms),
+            trouble=self.trouble,
+            conversation=self._conversation,
+        )
+
+    async def until(self, *states: ActorState) -> None:
+        while self.state not in states:
+            await self._changed.wait()
+
+    async def keep(self) -> None:
+        """Run the actor, and again after each exit, until `stop`."""
+        allowance = Allowance()
+        for epoch in itertools.count(1):
+            started_s = trio.current_time()
+            await self._live(epoch)
+            if self._stopping:
+                break
+            now_s = trio.current_time()
+            pause_s = 0 if self._asked_to_exit else allowance.spend(now_s, now_s - started_s)
+            failing = self.is_fatal or pause_s == FAILING_RETRY_S
+            self._become(ActorState.FAILING if failing else ActorState.RESTARTING)
+            with trio.move_on_after(FAILING_RETRY_S if failing else pause_s) as self._pause:
+                await trio.sleep(math.inf)
+            if self._stopping:
+                break
+            self._restarts += 1
+        self._become(ActorState.STOPPED)
+
+    async def run_once(self, epoch: int) -> None:
+        if not self._stopping:
+            await self._live(epoch)
+        self._become(ActorState.STOPPED)
+
+    async def restart(self) -> None:
+        """Returns when the next start has worked or failed."""
+        restarts = self._restarts
+        await self._end_process()
+        self._pause.cancel()
+        while self.state is not ActorState.STOPPED and (
+            self._restarts == restarts or self.state is ActorState.STARTING
+        ):
+            await self._changed.wait()
+
+    async def stop(self) -> None:
+        self._stopping = True
+        self._pause.cancel()
+        await self._end_process()
+        await self.until(ActorState.STOPPED)
+
+    async def _end_process(self) -> None:
+        process = self._process
+        self._asked_to_exit = True
+        await self._tell(Stop())
+        with trio.move_on_after(STOP_S):
+            while process and self._process == process:
+                await self._changed.wait()
+            return
+        self.kill()
+
+    async def kill_and_wait(self) -> None:
+        if self._process:
+            self.kill()
+            await self._exit.came.wait()
+
+    def kill(self) -> None:
+        if self._process:
+            processes.send_signal(self._process, signal.SIGKILL)
+
+    async def _live(self, epoch: int) -> None:
+        self._asked_to_exit = self.is_fatal = False
+        self._become(ActorState.STARTING)
+        try:
+            self._process, self._exit, self._lifeline = await self._home.spawner.spawn()
+        except OSError as error:
+            self.trouble = f"could not be started: {error}"
+            log.error("actor.not_started", agent=self.agent, actor=self.name, error=str(error))
+            return
+        with self._lifeline:
+            await self._tell(self._launch(epoch))
+            if self._stopping:
+                await self._tell(Stop())
+            await self._listen(self._lifeline)
+            # Its pipe has closed or it has hung; either way it must not outlive this point.
+            with trio.move_on_after(0.5):
+                await self._exit.came.wait()
+            self.kill()
+            await self._exit.came.wait()
+        self._process = self._lifeline = None
+        self._note_exit(self._exit)
+
+    def _launch(self, epoch: int) -> Launch:
+        config = self._home.config
+        agent = config.agents[self.agent]
+        return Launch(
+            sender=Sender(self._home.run, self.name, epoch),
+            state_dir=config.state_dir,
+            agent_name=self.agent,
+            agent=settings_for(self.name, agent),
+            access={name: table.access for name, table in agent.channels.items()},
+            heartbeat_s=config.heartbeat_timeout_s / MISSED_BEATS,
+        )
+
+    async def _listen(self, lifeline: trio.socket.SocketType) -> None:
+        # Missed beats are counted, not timed, so that a supervisor which was itself frozen does
+        # not blame its children.
+        timeout_s = self._home.config.heartbeat_timeout_s
+        missed = 0
+        while missed < MISSED_BEATS:
+            missed += 1
+            with trio.move_on_after(timeout_s / MISSED_BEATS):
+                try:
+                    packet = await lifeline.recv(PACKET_BYTES)
+                except ConnectionResetError:
+                    continue  # it left a frame unread; its own last words are still there
+                if not packet:
+                    return
+                missed = 0
+                self._hear(_decode(packet))
+        log.error("actor.hung", agent=self.agent, actor=self.name, silent_s=timeout_s)
+        self.kill()
+
+    def _hear(self, frame: Heartbeat | Fatal) -> None:
+        match frame:
+            case Heartbeat(trouble=trouble) if not self.is_fatal:
+                self.trouble = trouble
+                self._become(ActorState.RUNNING)
+            case Fatal(cause=cause):
+                self.trouble, self.is_fatal = cause, True
+
+    async def _tell(self, frame: Launch | Stop) -> None:
+        if self._lifeline:
+            with suppress(OSError, trio.ClosedResourceError):  # it has died, which `_listen` sees
+                await self._lifeline.send(encode(frame))
+
+    def _note_exit(self, end: Exit) -> None:
+        if not self.is_fatal:
+            self.trouble = str(end) if end.status else None
+        if self.trouble:
+            log.warning("actor.exited", agent=self.agent, actor=self.name, cause=self.trouble)
+        self._announce("actor.exited", status=end.status)
+
+    def _become(self, state: ActorState) -> None:
+        if state is not self.state:
+            self.state, self._since_ms = state, now_ms()
+            self._announce(f"actor.{state}", pid=self._process and self._process.pid)
+
+    def _announce(self, name: str, **fields: object) -> None:
+        self._home.publish(Event(now_ms(), self.agent, self.name, name, fields))
+        self._changed.set()
+        self._changed = trio.Event()

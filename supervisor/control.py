@@ -1,0 +1,181 @@
+"""The control socket: the command line's and the Python client's way in."""
+
+import re
+import secrets
+from collections.abc import Callable, Mapping
+from importlib.metadata import version
+from os import getpid
+from typing import Any
+
+import msgspec
+import trio
+
+from holdfast.protocol import frames, topics
+from holdfast.protocol.frames import Call, Code, R, Refusal, Request
+from holdfast.protocol.link import Ledger
+from holdfast.protocol.log import log
+from holdfast.protocol.messages import control, host
+from holdfast.protocol.messages.channel import Receive
+from holdfast.protocol.messages.control import ActorStatus, AgentStatus, HostStatus, Receipt
+from holdfast.protocol.messages.dispatch import Resolve
+from holdfast.protocol.publisher import Publisher
+from holdfast.protocol.records import CLI, Input, Route, channel_of, route_to
+from holdfast.protocol.transport import Endpoint
+from holdfast.supervisor.child import Child, Household
+
+LEDGER_S = 10
+STATUS_S = 1
+LONGEST_WAIT_S = 60
+CALLS = 256
+KEY_CHARS = 200
+
+_CONVERSATION = re.compile(r"[\w.:/-]{1,100}")
+_decode: Callable[[msgspec.Raw], control.ControlRequest]
+_decode = msgspec.msgpack.Decoder(control.ControlRequest).decode
+
+
+class Control:
+    def __init__(
+        self, home: Household, ledgers: Mapping[str, Ledger], children: Callable[[], list[Child]]
+    ) -> None:
+        self.stopping = False
+        self._home = home
+        self._ledgers = ledgers
+        self._children = children
+
+    async def serve(self, socket: Endpoint, publisher: Publisher) -> None:
+        async with trio.open_nursery() as calls:
+            while True:
+                peer, *_, frame = await socket.receive()
+                try:
+                    call = frames.decode_call(frame)
+                except msgspec.DecodeError:
+                    continue  # without an id there is nobody to tell
+                publisher.trace(None, call)
+                if len(calls.child_tasks) < CALLS:
+                    calls.start_soon(self._answer, socket, peer, call)
+                else:
+                    crowded = Refusal(Code.UNAVAILABLE, f"{CALLS} calls are open already")
+                    socket.send(peer, frames.encode_failure(call.id, crowded))
+
+    async def _answer(self, socket: Endpoint, peer: bytes, call: Call) -> None:
+        try:
+            if call.version > frames.VERSION:
+                raise Refusal(Code.INVALID, "the client is newer than the holdfast that runs")
+            result = await self._carry_out(_decode(call.request))
+            socket.send(peer, frames.encode_reply(call.id, result))
+            return
+        except Refusal as error:
+            refusal = error
+        except msgspec.DecodeError as error:
+            refusal = Refusal(Code.INVALID, str(error))
+        except Exception as error:  # the supervisor is the one process that nobody restarts
+            log.exception("control.failed")
+            refusal = Refusal(Code.INTERNAL, repr(error))
+        socket.send(peer, frames.encode_failure(call.id, refusal))
+
+    async def _carry_out(self, request: control.ControlRequest) -> object:
+        match request:
+            case control.Status():
+                return await self._status()
+            case control.Holds(agent):
+                agents = self._agents(agent)
+                return [hold for name in agents for hold in await self._ask(name, host.ListHolds())]
+            case control.ResolveHold(hold, action, agent):
+                by = f"{CLI}:{secrets.token_hex(4)}"  # tells a repeat from a second decision
+                return await self._ask(self._agent(agent), Resolve(hold, action, by))
+            case control.Send():
+                return await self._send(request)
+            case control.Await(receipt, wait_s, agent):
+                question = host.ReadOutcome(receipt)
+                return await self._watch(agent, question, wait_s, lambda now: now.settled)
+            case control.Follow(conversation, seen, wait_s, agent):
+                reading = host.ReadTranscript(_route(conversation))
+                return await self._watch(agent, reading, wait_s, lambda now: now != seen)
+            case control.Acknowledge(deliveries, agent):
+                await self._ask(self._agent(agent), host.MarkDelivered(deliveries))
+                return None
+            case control.Restart(actor, agent):
+                return await self._restart(actor, self._agents(agent))
+
+    def _agents(self, name: str | None) -> list[str]:
+        if name is not None and name not in self._ledgers:
+            raise Refusal(Code.NOT_FOUND, f"there is no agent {name}: {self._choices()}")
+        return [name] if name else list(self._ledgers)
+
+    def _agent(self, name: str | None) -> str:
+        first, *others = self._agents(name)
+        if others:
+            raise Refusal(Code.INVALID, f"this host runs several agents: {self._choices()}")
+        return first
+
+    def _choices(self) -> str:
+        return f"name one of {', '.join(self._ledgers)}"
+
+    async def _ask(self, agent: str, request: Request[R], within_s: float = LEDGER_S) -> R:
+        with trio.move_on_after(within_s):
+            return await self._ledgers[agent].ask(request)
+        ledger = next(c for c in self._children() if (c.agent, c.name) == (agent, "ledger"))
+        cause = f": {ledger.trouble}" if ledger.trouble else ""
+        raise Refusal(Code.UNAVAILABLE, f"the ledger of {agent} does not answer{cause}")
+
+    async def _watch(
+        self, agent: str | None, question: Request[R], wait_s: float, enough: Callable[[R], bool]
+    ) -> R:
+        name = self._agent(agent)
+        deadline = trio.current_time() + min(wait_s if wait_s > 0 else 0, LONGEST_WAIT_S)
+        with self._ledgers[name].listen(topics.channel(CLI)) as bell:
+            while not enough(answer := await self._ask(name, question)):
+                if trio.current_time() >= deadline:
+                    break
+                with trio.move_on_at(deadline):
+                    await bell.wait()
+        return answer
+
+    async def _status(self) -> HostStatus:
+        summaries: dict[str, Any] = dict.fromkeys(self._ledgers)
+
+        async def summarize(agent: str) -> None:
+            try:
+                summaries[agent] = await self._ask(agent, host.Summarize(), STATUS_S)
+            except Refusal as refusal:
+                summaries[agent] = AgentStatus(agent, trouble=str(refusal))
+
+        async with trio.open_nursery() as nursery:
+            for agent in self._ledgers:
+                nursery.start_soon(summarize, agent)
+        actors = [child.status() for child in self._children()]
+        return HostStatus(
+            getpid(), version("holdfast"), self.stopping, actors, [*summaries.values()]
+        )
+
+    async def _send(self, request: control.Send) -> Receipt:
+        agent = self._agent(request.agent)
+        if not 0 < len(request.key) <= KEY_CHARS:
+            raise Refusal(Code.INVALID, f"a key has 1 to {KEY_CHARS} characters")
+        route = _route(request.conversation)
+        joins = Route(request.conversation) if ":" in request.conversation else None
+        if joins and channel_of(joins) not in (CLI, *self._home.config.agents[agent].channels):
+            raise Refusal(Code.INVALID, f"{agent} has no channel {channel_of(joins)}")
+        item = Input(CLI, request.key, route, "operator", request.text, joins=joins)
+        (receipt,) = await self._ask(agent, Receive([item]))
+        return Receipt(agent, receipt, request.key)
+
+    async def _restart(self, actor: str, agents: list[str]) -> list[ActorStatus]:
+        children = [child for child in self._children() if child.agent in agents]
+        chosen = [child for child in children if child.name == actor]
+        if not chosen and actor != "session":
+            names = ", ".join(sorted({child.name for child in children} | {"session"}))
+            raise Refusal(Code.NOT_FOUND, f"there is no actor {actor}: name one of {names}")
+        async with trio.open_nursery() as nursery:
+            for child in chosen:
+                nursery.start_soon(child.restart)
+        return [child.status() for child in chosen]
+
+
+def _route(conversation: str) -> Route:
+    if not _CONVERSATION.fullmatch(conversation):
+        raise Refusal(
+            Code.INVALID, "a conversation's name has 1 to 100 letters, digits and . _ - / :"
+        )
+    return route_to(CLI, conversation)

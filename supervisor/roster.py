@@ -1,0 +1,24 @@
+"""The children, as data: which actors an agent has, in the order in which they start."""
+
+import msgspec
+
+from holdfast.protocol.config import Agent
+
+# The module whose `run` is the actor. A new channel is one line here.
+ENTRIES = {
+    "ledger": "holdfast.actors.ledger.actor",
+    "dispatcher": "holdfast.actors.dispatcher.actor",
+    "telegram": "holdfast.actors.telegram.actor",
+    "session": "holdfast.actors.session.actor",
+}
+
+
+def permanent(agent: Agent) -> list[str]:
+    """Those that are restarted. A session is temporary: its process is replaced, its turn never."""
+    return ["ledger", "dispatcher", *agent.channels]
+
+
+def settings_for(actor: str, agent: Agent) -> Agent:
+    """An agent's settings without the secrets that this actor has no use for."""
+    others = dict.fromkeys(agent.channels.keys() - {actor})
+    return msgspec.structs.replace(agent, env=agent.env if actor == "session" else {}, **others)

@@ -1,0 +1,92 @@
+"""Starting actors through the fork server, and telling them from processes that strayed here."""
+
+import os
+import signal
+import socket
+import subprocess
+import sys
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+
+import trio
+
+from holdfast.actors import processes
+from holdfast.actors.processes import Census, Exit, Process, Reaper
+
+ANSWER_S = 30
+
+
+class Spawner:
+    def __init__(self, actors: Iterable[str], environment: Mapping[str, str]) -> None:
+        self.reaper = Reaper()
+        self._actors = sorted(actors)
+        self._environment = environment
+        self._requests: trio.socket.SocketType | None = None
+        processes.become_subreaper()
+        # A shell may leave children to what it executes, and init inherits everybody's orphans.
+        self._only_own_children = os.getpid() != 1 and not Census().children(os.getpid())
+        self._start_server()
+
+    async def spawn(self) -> tuple[Process, Exit, trio.socket.SocketType]:
+        """A new actor that waits for its `Launch` on the returned lifeline. Raises `OSError`."""
+        ours, theirs = trio.socket.socketpair(type=socket.SOCK_SEQPACKET)
+        try:
+            async with self.reaper.paused:
+                with theirs, trio.CancelScope(shield=True):
+                    process = await self._fork(theirs.fileno())
+                return process, self.reaper.expect(process.pid), ours
+        except BaseException:
+            ours.close()
+            raise
+
+    async def strays(self) -> set[Process]:
+        """Children that were not started as such: what dead sessions have left.
+
+        A live session is a subreaper itself, so nothing of its tree comes here.
+        """
+        async with self.reaper.paused:
+            children = Census().children(os.getpid()) if self._only_own_children else set()
+            return {child for child in children if not self.reaper.knows(child.pid)}
+
+    async def close(self) -> None:
+        self._stop_server()
+        with trio.move_on_after(processes.KILL_S):
+            await self._server_exit.came.wait()
+
+    async def _fork(self, descriptor: int) -> Process:
+        rights = (socket.SOL_SOCKET, socket.SCM_RIGHTS, descriptor.to_bytes(4, sys.byteorder))
+        self.reaper.collect()
+        if self._requests is None or self._server_exit.came.is_set():
+            self._start_server()
+        assert self._requests
+        with suppress(ConnectionError), trio.move_on_after(ANSWER_S):
+            await self._requests.sendmsg([b"+"], [rights])
+            if process := processes.identify(int(await self._requests.recv(32) or 0)):
+                return process
+        self._stop_server()
+        raise ChildProcessError("the fork server failed")
+
+    def _start_server(self) -> None:
+        self._stop_server()
+        self._requests, theirs = trio.socket.socketpair(type=socket.SOCK_SEQPACKET)
+        with theirs:
+            os.set_blocking(descriptor := theirs.fileno(), True)
+            module = "holdfast.supervisor.forkserver"
+            self._server = subprocess.Popen(
+                [sys.executable, "-P", "-m", module, str(descriptor), *self._actors],
+                env=self._environment,
+                cwd="/",
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.DEVNULL,
+                pass_fds=[descriptor],
+                start_new_session=True,  # Ctrl-C is for the supervisor, which stops them in order
+            )
+        self._server.returncode = 0  # the reaper collects it, and Popen must not try to
+        self._server_exit = self.reaper.expect(self._server.pid)
+
+    def _stop_server(self) -> None:
+        if self._requests:
+            self._requests.close()
+            self._requests = None
+            if not self._server_exit.came.is_set():
+                os.kill(self._server.pid, signal.SIGKILL)
