@@ -1,0 +1,24 @@
+import pytest
+
+from tests.rig.agents import Agents
+from tests.rig.host import Host
+from tests.simulators.telegram import Telegram
+
+
+@pytest.fixture
+def telegram():
+    with Telegram() as simulator:
+        yield simulator
+
+
+@pytest.fixture
+def agents():
+    with Agents() as puppets:
+        yield puppets
+
+
+@pytest.fixture
+def host(tmp_path, agents, telegram):
+    """Not yet started."""
+    with Host(tmp_path, agents.command, telegram) as product:
+        yield product
