@@ -1,0 +1,195 @@
+"""What a test writes into a prompt to steer the fake model, and what the model does about it.
+
+A directive looks like `[[say:hello]]` and may stand anywhere in a message. Its argument is
+percent-encoded, so that neither quoting nor an agent's own `@file` and `/command` syntax alters it.
+Adjacent directives run in order: `say("half") + stall()` streams a text and then hangs.
+
+Of several groups in one message only the last counts, because qwen joins a prompt that got no
+answer to the next one and leaves no mark between them. For the same reason, after a `stall` or a
+`fail` on qwen the next prompt needs a directive of its own, or the old one runs again.
+"""
+
+import json
+import re
+from dataclasses import dataclass
+from typing import Literal
+from urllib.parse import quote, unquote
+
+DEFAULT_ANSWER = "OK"
+NOTHING_REMEMBERED = "I remember nothing."
+NO_SHELL = "No shell tool was offered."
+RESULT_PREFIX = "Tool result: "
+
+_DIRECTIVE = re.compile(r"\[\[(say|stall|fail|shell|call|remember|recall):([\w%.~ /-]*)\]\]")
+_GROUP = re.compile(f"(?:{_DIRECTIVE.pattern} *)+")
+# Agents put words of their own in the user's role, after the prompt or after a tool's result.
+_REMINDER = re.compile(
+    r"<(system-reminder|environment_context|turn_aborted)>.*?</\1>|^Current runtime context\..*",
+    re.DOTALL,
+)
+# claude joins a prompt that got no answer to the next one, in a single message.
+_INTERRUPTION = re.compile(r"\[Request interrupted by user[^]]*\]")
+
+
+def say(text: str) -> str:
+    """Answer with exactly this text."""
+    return _directive("say", text)
+
+
+def stall(gate: str = "") -> str:
+    """Hang until `FakeModel.release(gate)`, or until the agent disconnects."""
+    return _directive("stall", gate)
+
+
+def fail(status: int) -> str:
+    """Answer with this HTTP status, however often the agent retries."""
+    return _directive("fail", str(status))
+
+
+def shell(command: str) -> str:
+    """Call the agent's shell tool, then answer with RESULT_PREFIX and what the tool returned."""
+    return _directive("shell", command)
+
+
+def call(tool: str, **arguments: object) -> str:
+    """Call any tool by the name that the model sees, then answer as `shell` does."""
+    return _directive("call", json.dumps([tool, arguments]))
+
+
+def remember(fact: str) -> str:
+    """Leave a fact in the context for `recall`. The answer does not repeat it."""
+    return _directive("remember", fact)
+
+
+def recall() -> str:
+    """Answer with the facts that the context holds, or with NOTHING_REMEMBERED."""
+    return _directive("recall", "")
+
+
+def _directive(verb: str, argument: str) -> str:
+    return f"[[{verb}:{quote(argument, safe=' /')}]]"
+
+
+@dataclass(frozen=True)
+class Message:
+    role: Literal["user", "assistant", "tool"]
+    text: str
+
+
+def text_of(content: str | list[dict] | None) -> str:
+    """The text of a message's content, which all three APIs give as a string or as blocks."""
+    if isinstance(content, list):
+        return "\n".join(block["text"] for block in content if "text" in block)
+    return content or ""
+
+
+@dataclass(frozen=True, eq=False)
+class Request:
+    """A model call, whichever API it came through."""
+
+    messages: tuple[Message, ...]
+    tools: dict[str, dict]  # The JSON schema of each tool's arguments, by name.
+    body: dict
+
+    @property
+    def prompt(self) -> str:
+        """The newest user text, with whatever the gateway and the agent added around it."""
+        text = self._turn[0].text if self._turn else ""
+        return _INTERRUPTION.split(text)[-1]
+
+    @property
+    def tool_results(self) -> list[str]:
+        """What tools have returned since the prompt."""
+        return [message.text for message in self._turn if message.role == "tool"]
+
+    @property
+    def _turn(self) -> tuple[Message, ...]:
+        for index, message in reversed(list(enumerate(self.messages))):
+            if message.role == "user" and _REMINDER.sub("", message.text).strip():
+                return self.messages[index:]
+        return ()
+
+
+@dataclass(frozen=True)
+class Say:
+    text: str
+
+
+@dataclass(frozen=True)
+class Stall:
+    gate: str
+
+
+@dataclass(frozen=True)
+class Fail:
+    status: int
+
+
+@dataclass(frozen=True)
+class Call:
+    tool: str
+    arguments: dict
+
+
+Step = Say | Stall | Fail | Call
+
+
+def plan(request: Request) -> list[Step]:
+    """The reply to a request. It depends on the request alone, so a retry gets the same one."""
+    groups = [match.group() for match in _GROUP.finditer(request.prompt)]
+    # A call without tools is the agent's own business, such as making up a title.
+    found = _DIRECTIVE.findall(groups[-1]) if groups and request.tools else []
+    results = request.tool_results
+    steps: list[Step] = []
+    for verb, encoded in found:
+        argument = unquote(encoded)
+        match verb:
+            case "say":
+                steps.append(Say(argument))
+            case "stall":
+                steps.append(Stall(argument))
+            case "fail":
+                steps.append(Fail(int(argument)))
+            case "recall":
+                steps.append(Say(", ".join(_facts(request)) or NOTHING_REMEMBERED))
+            case "shell" | "call" if results:
+                # Everything up to here went out in an earlier reply.
+                steps = [Say(RESULT_PREFIX + results.pop(0))]
+            case "shell":
+                return [*steps, _shell_call(request, argument)]
+            case "call":
+                return [*steps, Call(*json.loads(argument))]
+    if not any(isinstance(step, Say | Fail) for step in steps):
+        steps.append(Say(DEFAULT_ANSWER))
+    return steps
+
+
+def _facts(request: Request) -> list[str]:
+    said = "\n".join(message.text for message in request.messages if message.role == "user")
+    facts = (unquote(fact) for verb, fact in _DIRECTIVE.findall(said) if verb == "remember")
+    return list(dict.fromkeys(facts))
+
+
+_SHELL_TOOLS = ("run_shell_command", "bash", "Bash", "exec_command", "shell_command")
+_SANDBOX_MODE = re.compile(r"(?:`sandbox_mode` is `|DSH file policy: )([a-z-]+)")
+_WAYS_OUT = ("require_escalated", "danger-full-access")
+
+
+def _shell_call(request: Request, command: str) -> Step:
+    name = next((name for name in _SHELL_TOOLS if name in request.tools), None)
+    if name is None:
+        return Say(NO_SHELL)
+    accepted = request.tools[name].get("properties", {})
+    wishes = {
+        "cmd": command,
+        "command": command,
+        "description": "Run the test's command",
+        "yield_time_ms": 30_000,  # The longest that codex waits for a command before it moves on.
+    }
+    # codex and dsh ask permission only for a command that is to leave their sandbox. Told that
+    # the sandbox is read-only, ask to leave it, as a real model would.
+    if _SANDBOX_MODE.findall(json.dumps(request.body))[-1:] == ["read-only"]:
+        choices = accepted["sandbox_permissions"]["enum"]
+        wishes["sandbox_permissions"] = next(way for way in _WAYS_OUT if way in choices)
+        wishes["justification"] = "The test asks for it."
+    return Call(name, {key: value for key, value in wishes.items() if key in accepted})
