@@ -93,13 +93,13 @@ class Turn:
         self.pause(0)
         return bool(outcome.get("optionId") == "allow")
 
-    def _update(self, kind: str, **fields: object) -> None:
+    def _update(self, kind: str, /, **fields: object) -> None:
         update = {"sessionUpdate": kind, **fields}
         write(method="session/update", params={"sessionId": self.session, "update": update})
 
 
 def slow(turn: Turn) -> None:
-    turn.say("Running the pretend tests.\n\n")
+    turn.say("Running the pretend tests.")
     call = turn.start_tool("pytest (pretend)", "execute")
     turn.pause(8)
     turn.end_tool(call)
