@@ -23,7 +23,7 @@ from holdfast.protocol.paths import HostPaths
 from holdfast.protocol.records import Record
 from holdfast.protocol.transport import Endpoint
 
-DISCOVER_S = 1
+DISCOVER_S = 0.2
 LINE_BYTES = 2 * INPUT_BYTES
 
 USAGE = """\

@@ -174,9 +174,9 @@ class _Line:
     def exchange(self, frame: bytes, patience_s: float) -> Reply | Failure:
         self._dealer.send(frame)
         if not self._poller.poll(math.ceil(patience_s * 1000)):
-            raise Refusal(Code.UNAVAILABLE, f"holdfast has not answered for {patience_s:.0f} s.")
+            raise Refusal(Code.UNAVAILABLE, f"the host has not answered for {patience_s:.0f} s")
         if not self._dealer.poll(0):
-            raise NotRunning("holdfast stopped before it answered.")
+            raise NotRunning("holdfast has stopped.")
         response: Reply | Failure = frames.decode_response(self._dealer.recv())
         return response
 

@@ -6,6 +6,7 @@ import sys
 
 import click
 
+from holdfast.protocol.config_file import suggestion
 from holdfast.supervisor.cli.exits import explained
 
 MODULES = {
@@ -26,6 +27,8 @@ class Commands(click.Group):
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in MODULES:
+            if not ctx.resilient_parsing and (near := suggestion(cmd_name, MODULES)):
+                ctx.fail(f"No such command. Did you mean {near}?")
             return None
         module = importlib.import_module(f"{__name__}.{MODULES[cmd_name]}")
         command: click.Command = getattr(module, cmd_name)

@@ -9,7 +9,7 @@ import click
 
 from holdfast.protocol.config_file import ConfigError
 from holdfast.protocol.frames import Refusal
-from holdfast.supervisor.cli.output import note
+from holdfast.supervisor.cli.output import note, sentence
 
 
 class Exit(IntEnum):
@@ -38,7 +38,7 @@ def explained() -> Iterator[None]:
     except ConfigError as error:
         raise Quit(Exit.USAGE, str(error)) from None
     except Refusal as refusal:
-        raise Quit(Exit.FAILED, str(refusal)) from None
+        raise Quit(Exit.FAILED, sentence(refusal)) from None
     except BrokenPipeError:
         raise  # click ends quietly
     except ConnectionError as error:

@@ -1,6 +1,7 @@
 """Everything that the commands print passes here, so that no text can steer a terminal."""
 
 import re
+import textwrap
 from collections.abc import Sequence
 
 import click
@@ -41,6 +42,25 @@ def show_table(heading: Sequence[str], rows: Sequence[Sequence[object]]) -> None
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     for line in lines:
         show("  ".join(map(str.ljust, line, widths)).rstrip())
+
+
+def sentence(phrase: object) -> str:
+    text = str(phrase)
+    return text[:1].upper() + text[1:] + ("." if text[-1:].isalnum() else "")
+
+
+def wrapped(text: str, width: int) -> str:
+    """Prose broken between words. Code stays whole, so that it can be copied."""
+    lines, is_fenced = [], False
+    for line in text.split("\n"):
+        is_fenced ^= line.lstrip().startswith("```")
+        is_code = is_fenced or line.startswith(("    ", "\t", "|"))
+        lines.append(
+            line
+            if is_code
+            else textwrap.fill(line, width, break_long_words=False, break_on_hyphens=False)
+        )
+    return "\n".join(lines)
 
 
 def age(since_ms: int) -> str:

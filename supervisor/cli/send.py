@@ -1,12 +1,13 @@
 """`holdfast send`: a prompt from a script."""
 
+import math
 import sys
 
 import click
 
 from holdfast.protocol.client import Client, NotRunning, new_key
 from holdfast.protocol.frames import Code, Refusal
-from holdfast.protocol.messages.control import Outcome, Receipt
+from holdfast.protocol.messages.control import DEFAULT_CONVERSATION, Outcome, Receipt
 from holdfast.protocol.records import Ending
 from holdfast.protocol.states import ReceiptState
 from holdfast.supervisor.cli.exits import Exit, Quit
@@ -19,7 +20,7 @@ from holdfast.supervisor.cli.options import (
     target_options,
     utf8,
 )
-from holdfast.supervisor.cli.output import note, show, show_json
+from holdfast.supervisor.cli.output import note, sentence, show, show_json
 from holdfast.supervisor.cli.prompts import READ_BYTES, to_prompt
 
 EXITS = """\b
@@ -60,6 +61,8 @@ def send(
 
     With no TEXT, or with -, it is read from standard input.
     """
+    if timeout and math.isnan(timeout):
+        raise click.BadParameter("it is not a number.", param_hint="--timeout")
     prompt = _read(text)
     key = new_key() if key is None else key
     again = f"To pick it up without running it twice, repeat the command with --key {key}"
@@ -79,12 +82,15 @@ def send(
             raise Quit(Exit.NOT_RUNNING, f"{error}\n{again}") from None
         except Refusal as refusal:
             if refusal.code is Code.UNAVAILABLE:
-                raise Quit(Exit.FAILED, f"{refusal}\nIt may yet be stored. {again}") from None
+                raise Quit(Exit.FAILED, f"{sentence(refusal)}\n{again}") from None
             raise
     if as_json:
         show_json(receipt)
     else:
-        show(f"Stored as receipt {receipt.id}. The answer will be in `holdfast chat`.")
+        flags = f" --agent {agent}" if agent else ""
+        if conversation != DEFAULT_CONVERSATION:
+            flags += f" --conversation {conversation}"
+        show(f"Stored. To read the answer: holdfast chat{flags}{target.flags}")
 
 
 def _read(text: str | None) -> str:

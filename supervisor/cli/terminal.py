@@ -20,7 +20,7 @@ from holdfast.protocol.frames import Refusal
 from holdfast.protocol.messages.control import Transcript
 from holdfast.supervisor.cli.conversation import FOLLOW_S, Conversation
 from holdfast.supervisor.cli.exits import Quit
-from holdfast.supervisor.cli.output import harmless, note, show
+from holdfast.supervisor.cli.output import harmless, note, show, wrapped
 from holdfast.supervisor.cli.prompts import to_prompt
 
 GREETING = "Say hello to begin. /help lists the chat commands.\n"
@@ -56,6 +56,8 @@ class Screen:
         sender.join()  # what was typed is stored before the chat is left
         if self._failure:
             raise self._failure
+        if self._transcript.busy:
+            note("The agent is still working. What comes of it is kept for your next chat.")
 
     async def _draw(self) -> threading.Thread:
         self._loop = asyncio.get_running_loop()
@@ -117,7 +119,7 @@ class Screen:
 
         async def above_the_prompt() -> None:
             async with in_terminal():
-                show(text, colour=colour)
+                show(wrapped(harmless(text), self._width()), colour=colour)
                 show()
 
         if self._prompting.done():
@@ -126,8 +128,10 @@ class Screen:
         return True
 
     def _toolbar(self) -> str:
-        width = self._session.output.get_size().columns - 1
-        return toolbar(self._transcript, width)
+        return toolbar(self._transcript, self._width())
+
+    def _width(self) -> int:
+        return max(self._session.output.get_size().columns - 1, 20)
 
 
 def toolbar(transcript: Transcript, width: int) -> str:
