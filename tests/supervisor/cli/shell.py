@@ -4,6 +4,9 @@ import os
 import select
 import subprocess
 import sys
+import termios
+import threading
+from contextlib import suppress
 
 COMMAND = (sys.executable, "-m", "holdfast.supervisor.cli")
 PATIENCE_S = 30
@@ -52,7 +55,7 @@ def finish(job, stdin=None):
 
 
 def read_until(stream, wanted):
-    """What a pipe or a terminal has shown, once that includes `wanted`."""
+    """What a pipe has shown, once that includes `wanted`."""
     seen = b""
     while wanted.encode() not in seen:
         assert select.select([stream], [], [], PATIENCE_S)[0], f"no {wanted!r} in {seen!r}"
@@ -60,3 +63,41 @@ def read_until(stream, wanted):
         assert byte, f"ended with no {wanted!r} in {seen!r}"
         seen += byte
     return seen.decode()
+
+
+class Terminal:
+    """A pseudo-terminal that answers the cursor queries on which a toolbar depends."""
+
+    def __init__(self):
+        self._screen, self.tty = os.openpty()
+        termios.tcsetwinsize(self.tty, (40, 100))
+        self.shown = b""
+        self._changed = threading.Condition()
+        self._reader = threading.Thread(target=self._read, daemon=True)
+        self._reader.start()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        os.close(self.tty)
+        self._reader.join(1)
+        os.close(self._screen)
+
+    def press(self, keys):
+        os.write(self._screen, keys.encode())
+
+    def wait_for(self, text):
+        """Wait until `text` is shown, after whatever was last waited for."""
+        with self._changed:
+            found = self._changed.wait_for(lambda: text.encode() in self.shown, PATIENCE_S)
+            assert found, f"no {text!r} in {self.shown!r}"
+            self.shown = self.shown.partition(text.encode())[2]
+
+    def _read(self):
+        with suppress(OSError):
+            while data := os.read(self._screen, 65536):
+                self.press("\x1b[1;1R" * data.count(b"\x1b[6n"))
+                with self._changed:
+                    self.shown += data
+                    self._changed.notify_all()

@@ -86,6 +86,8 @@ def test_run_refuses_a_wrong_file_in_one_line(holdfast, tmp_path, setting, advic
         (f"run {LOOPBACK}", "1:a", "needs --allow USER_ID"),
         ("run --agent qwen --config h.toml", None, "cannot be mixed with h.toml"),
         ("""run --agent "'unclosed" """, None, "No closing quotation"),
+        ("stauts", None, "Did you mean status?"),
+        ("send hi --timeout nan", None, "not a number"),
         ("status --config h.toml --state-dir s", None, "Set state_dir in the file"),
     ],
 )
