@@ -9,6 +9,7 @@ import ctypes
 import os
 import secrets
 import signal
+import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from contextlib import suppress
@@ -42,6 +43,11 @@ class Process(NamedTuple):
 
     pid: int
     started_ticks: int
+
+
+def ticks_now() -> int:
+    """The time on the clock of `started_ticks`."""
+    return int(time.clock_gettime(time.CLOCK_BOOTTIME) * os.sysconf("SC_CLK_TCK"))
 
 
 def _stat(pid: int) -> tuple[Process, int] | None:

@@ -5,6 +5,7 @@ import math
 import socket
 import time
 import uuid
+from collections.abc import Callable
 from pathlib import Path
 from typing import Self
 
@@ -98,16 +99,24 @@ class Client:
         """Store a prompt. Sending again with the same `key` and text stores nothing new."""
         return self.call(Send(text, new_key() if key is None else key, conversation, agent))
 
-    def wait(self, receipt: Receipt, *, timeout_s: float | None = None) -> Outcome:
+    def wait(
+        self,
+        receipt: Receipt,
+        *,
+        timeout_s: float | None = None,
+        on_question: Callable[[str], object] = lambda question: None,
+    ) -> Outcome:
         """Where the input stands once it is settled, through restarts of the ledger.
 
+        `on_question` gets each request for permission that the turn waits on.
         Raises `TimeoutError`, which leaves the turn running.
         """
         deadline = time.monotonic() + (math.inf if timeout_s is None else timeout_s)
+        known: tuple[str, ...] = ()
         while True:
             wait_s = min(max(deadline - time.monotonic(), 0), AWAIT_S)
             try:
-                outcome = self.call(Await(receipt.id, wait_s, receipt.agent))
+                outcome = self.call(Await(receipt.id, wait_s, receipt.agent, known))
             except Refusal as refusal:
                 if refusal.code is not Code.UNAVAILABLE:
                     raise
@@ -115,6 +124,10 @@ class Client:
             else:
                 if outcome.settled:
                     return outcome
+                for question in outcome.questions:
+                    if question not in known:
+                        on_question(question)
+                known = outcome.questions
             if time.monotonic() >= deadline:
                 raise TimeoutError(f"no outcome within {timeout_s:g} s")
 

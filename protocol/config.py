@@ -1,12 +1,15 @@
 """The configuration, as typed tables. Each description completes the sentence "It must be ..."."""
 
-from typing import Annotated, Literal
+import re
+from typing import Annotated, Literal, get_args
 from urllib.parse import urlsplit
 
 import platformdirs
 from msgspec import Meta, Struct, field
 
 from holdfast.protocol.records import Record, Route, route_to
+
+AGENT_NAME = re.compile(r"[a-z][a-z0-9_-]{0,63}")
 
 Text = Annotated[str, Meta(min_length=1, description="text in quotes")]
 Location = Annotated[str, Meta(min_length=1, description='a path in quotes, such as "/srv/repo"')]
@@ -61,6 +64,41 @@ class Telegram(Table, frozen=True):
         )
 
 
+Verdict = Literal["allow", "ask", "deny"]
+ToolKind = Literal[
+    "read", "search", "edit", "delete", "move", "execute", "fetch", "think", "switch_mode", "other"
+]
+DispatchMode = Annotated[
+    Literal["collect", "followup", "steer"], Meta(description='"collect", "followup" or "steer"')
+]
+
+
+class Rules(Table, frozen=True):
+    """What is done with an agent's requests for permission."""
+
+    kinds: Annotated[
+        dict[ToolKind, Verdict],
+        Meta(description=f'a table of "allow", "ask" or "deny" by {", ".join(get_args(ToolKind))}'),
+    ] = {}
+    commands: Annotated[
+        dict[
+            Annotated[str, Meta(pattern=r"^[^;&|<>`$()*\\\n\"']*\w[^;&|<>`$()*\\\n\"']*\Z")],
+            Verdict,
+        ],
+        Meta(
+            description='a table of "allow", "ask" or "deny" by the plain words that a command '
+            'starts with, such as { "git status" = "allow" }'
+        ),
+    ] = {}
+
+
+class RouteSettings(Table, frozen=True):
+    """What differs for one chat."""
+
+    dispatch_mode: DispatchMode | None = None
+    rules: Rules = Rules()
+
+
 class Agent(Table, frozen=True):
     command: Annotated[
         tuple[str, ...], Meta(description='a list of words, such as ["qwen", "--acp"]')
@@ -68,13 +106,23 @@ class Agent(Table, frozen=True):
     preset: Text | None = None
     cwd: Location = "."
     env: Annotated[dict[str, str], Meta(description='a table of NAME = "value"')] = {}
+    mode: Text | None = None
     max_processes: Count = 4
     start_timeout_s: Seconds = 60
     idle_timeout_s: Limit = 1800
     inactivity_timeout_s: Limit = 600
     turn_timeout_s: Limit = 6 * 3600
     after_hold: Annotated[Literal["run", "wait"], Meta(description='"run" or "wait"')] = "run"
+    dispatch_mode: DispatchMode | None = None
+    queue_limit: Annotated[int, Meta(ge=1, le=100, description="a whole number from 1 to 100")] = 10
+    approval_timeout_s: Limit = 1800
+    pause_root: Location | None = None
+    rules: Rules = Rules()
+    routes: dict[str, RouteSettings] = {}
     telegram: Telegram | None = None
+
+    def route(self, route: Route | None) -> RouteSettings:
+        return self.routes.get(route or "", RouteSettings())
 
     @property
     def channels(self) -> dict[str, Telegram]:

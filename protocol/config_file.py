@@ -15,11 +15,11 @@ from urllib.parse import urlsplit
 import msgspec
 from msgspec.structs import fields, replace
 
-from holdfast.protocol.config import Agent, Config, Table, Telegram
+from holdfast.protocol.config import AGENT_NAME, Agent, Config, Table, Telegram
 from holdfast.protocol.presets import PRESETS
+from holdfast.protocol.records import CLI
 
 FILE_BYTES = 1024 * 1024
-AGENT_NAME = re.compile(r"[a-z][a-z0-9_-]{0,63}")
 
 _TOKEN = re.compile(r"[0-9]+:[A-Za-z0-9_-]{3,}")
 
@@ -150,8 +150,17 @@ def _agent(name: str, agent: Agent, folder: Path) -> Agent:
     for variable in agent.env:
         if not re.fullmatch(r"[^=\0]+", variable):
             raise ConfigError((*key, "env", variable), 'is no variable. Write NAME = "value".')
+    for route in agent.routes:
+        channel, _, address = route.partition(":")
+        if not address or channel not in (CLI, *agent.channels):
+            raise ConfigError(
+                (*key, "routes", route),
+                "is no route of this agent. Write its channel and its chat, in quotes: "
+                '"telegram:1001" or "cli:terminal".',
+            )
     return replace(
         agent,
+        pause_root=agent.pause_root and _absolute(agent.pause_root, folder, (*key, "pause_root")),
         command=agent.command and _command(agent.command, folder, (*key, "command")),
         cwd=_absolute(agent.cwd, folder, (*key, "cwd")),
         telegram=agent.telegram and _telegram(agent.telegram, folder, (*key, "telegram")),
@@ -259,8 +268,9 @@ def _is_table(hint: Any) -> bool:
 
 
 def _advice(name: str, siblings: list[str], key: Key) -> str:
-    agent = key[1] if key else "NAME"
-    homes = dict(_homes(Config, (), agent))
+    homes: dict[str, str] = {}
+    for setting, home in _homes(Config, (), key[1] if key else "NAME"):
+        homes.setdefault(setting, home)
     if name not in homes and (near := suggestion(name, siblings)):
         return f"Did you mean {near}?"
     if near := suggestion(name, homes):
@@ -273,7 +283,7 @@ def _homes(kind: type[Table], key: Key, agent: str) -> Iterator[tuple[str, str]]
     for field in fields(kind):
         hint, inner = _required(field.type), (*key, field.name)
         if get_origin(hint) is dict:
-            hint, inner = get_args(hint)[1], (*inner, agent)
+            hint, inner = get_args(hint)[1], (*inner, "ROUTE" if key else agent)
         if _is_table(hint):
             yield field.name, f"Its heading is [{dotted(inner)}]."
             yield from _homes(hint, inner, agent)

@@ -1,4 +1,4 @@
-"""How to start the agents that holdfast knows by name."""
+"""How to start the agents that holdfast knows by name, so that they ask before they act."""
 
 import sys
 
@@ -8,17 +8,46 @@ from holdfast.protocol.records import Record
 class Preset(Record, frozen=True):
     command: tuple[str, ...]
     install: str | None = None
-    login: str | None = None
+    login: str | None = None  # completes "On its host, ..."
     env: dict[str, str] = {}  # defaults, which the operator's own settings override
     passwords: tuple[str, ...] = ()  # variables that get a new random value at each start
-    mode: str | None = None  # the ACP mode in which it asks before it acts
+    mode: str | None = None  # the ACP mode in which it asks
+    kinds: dict[str, str] = {}  # by title, for tools that it reports as "other"
 
 
 PRESETS = {
-    "qwen": Preset(("qwen", "--acp")),
-    "opencode": Preset(("opencode", "acp")),
-    "dsh": Preset(("dsh", "--profile", "acp")),
-    "claude": Preset(("claude-agent-acp",)),
-    "codex": Preset(("codex-acp",)),
+    "qwen": Preset(
+        ("qwen", "--acp"),
+        install="npm install -g @qwen-code/qwen-code",
+        login="run `qwen` and then /auth.",
+        mode="default",
+    ),
+    "opencode": Preset(
+        ("opencode", "acp"),
+        install="npm install -g opencode-ai",
+        login="run `opencode auth login`.",
+        env={"OPENCODE_PERMISSION": '{"bash":"ask","edit":"ask"}'},
+        # It also serves its sessions on a loopback port, to anybody unless this is set.
+        passwords=("OPENCODE_SERVER_PASSWORD",),
+    ),
+    "dsh": Preset(
+        ("dsh", "--profile", "acp"),
+        install="pip install --pre deepseek-harness-runtime-bin",
+        login="set DEEPSEEK_API_KEY.",
+        env={"DSH_HOME": "~/.dsh", "DSH_PERMISSION_MODE": "read-only"},
+        kinds={"bash": "execute", "write": "edit", "edit": "edit"},
+    ),
+    "claude": Preset(
+        ("claude-agent-acp",),
+        install="npm install -g @agentclientprotocol/claude-agent-acp",
+        login="run `claude-agent-acp --cli auth login`.",
+        mode="default",
+    ),
+    "codex": Preset(
+        ("codex-acp",),
+        install="npm install -g @agentclientprotocol/codex-acp",
+        login="run `codex-acp cli login`.",
+        env={"INITIAL_AGENT_MODE": "read-only"},
+    ),
     "demo": Preset((sys.executable, "-P", "-m", "holdfast.actors.demo_agent")),
 }

@@ -1,5 +1,6 @@
 """The values that messages carry: routes, inputs, messages, progress and holds."""
 
+import re
 from enum import StrEnum
 from typing import NewType
 
@@ -24,6 +25,15 @@ def address_of(route: Route) -> str:
     return route.partition(":")[2]
 
 
+def person_of(route: Route, sender: str) -> str:
+    """A sender's id together with its channel, since two platforms may give out the same one."""
+    return f"{channel_of(route)}:{sender}"
+
+
+OPERATOR = "operator"
+"""The sender of whatever comes through the control socket."""
+
+
 class Record(Struct, frozen=True):
     """An immutable value. A field is only ever added, and with a default."""
 
@@ -31,7 +41,20 @@ class Record(Struct, frozen=True):
 class InputKind(StrEnum):
     TEXT = "text"
     TAP = "tap"  # a button; the text is the button's command
+    EDIT = "edit"  # a new text for the input that `edits` names
     UNSUPPORTED = "unsupported"  # the text names what it was
+    LETTER = "letter"
+    FIRING = "firing"
+
+    @property
+    def is_unattended(self) -> bool:
+        """Nobody is there to be refused, or to give a command: it can only queue."""
+        return self in (InputKind.LETTER, InputKind.FIRING)
+
+
+def is_agent_command(text: str) -> bool:
+    """Whether it has the form of `/compact`, which an agent knows only at a prompt's very start."""
+    return bool(re.match(r"/[A-Za-z][\w:.-]{0,63}(\s|\Z)", text))
 
 
 class Input(Record, frozen=True):
@@ -47,6 +70,7 @@ class Input(Record, frozen=True):
     language: str | None = None
     shared: bool = False  # it was said in a group
     joins: Route | None = None  # it is for that route's conversation; the answer comes to `route`
+    edits: str | None = None  # the `source_id` of the original
 
 
 class Button(Record, frozen=True):

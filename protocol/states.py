@@ -44,14 +44,28 @@ class LeaseState(StrEnum):
     LINGERING = "lingering"  # the actor is gone, but some of its agent's processes are not
 
 
+class ErrandState(StrEnum):
+    PREPARED = "prepared"
+    COMMITTED = "committed"
+    ABORTED = "aborted"
+
+
+class ApprovalState(StrEnum):
+    OPEN = "open"
+    ALLOWED = "allowed"
+    DENIED = "denied"
+    CANCELLED = "cancelled"  # its turn ended, or the agent took it back
+
+
 _R, _T, _D, _L = ReceiptState, TurnState, DeliveryState, LeaseState
+_E, _A = ErrandState, ApprovalState
 
 # A state that is no key is final.
 TRANSITIONS: dict[type[Enum], dict[Enum, set[Enum]]] = {
     ReceiptState: {
         _R.RECEIVED: {_R.QUEUED, _R.COMPLETED, _R.REFUSED, _R.HELD},
         _R.QUEUED: {_R.PREPARED, _R.CANCELLED},
-        _R.PREPARED: {_R.DISPATCHING, _R.QUEUED, _R.HELD},
+        _R.PREPARED: {_R.DISPATCHING, _R.QUEUED, _R.CANCELLED, _R.HELD},
         _R.DISPATCHING: {_R.CLAIMED, _R.COMPLETED, _R.HELD},
         _R.CLAIMED: {_R.COMPLETED, _R.HELD},
         _R.HELD: {_R.QUEUED, _R.RECEIVED, _R.DISCARDED},
@@ -62,7 +76,7 @@ TRANSITIONS: dict[type[Enum], dict[Enum, set[Enum]]] = {
         _T.CLAIMED: {_T.COMPLETED, _T.INTERRUPTED},
     },
     DeliveryState: {
-        _D.PENDING: {_D.SENDING},
+        _D.PENDING: {_D.SENDING, _D.DROPPED},
         _D.SENDING: {_D.SENT, _D.PENDING, _D.REJECTED, _D.UNKNOWN, _D.EXHAUSTED},
         _D.UNKNOWN: {_D.PENDING, _D.DROPPED},
         _D.EXHAUSTED: {_D.PENDING, _D.DROPPED},
@@ -72,6 +86,8 @@ TRANSITIONS: dict[type[Enum], dict[Enum, set[Enum]]] = {
         _L.READY: {_L.RETIRING, _L.LINGERING},
         _L.RETIRING: {_L.LINGERING},
     },
+    ErrandState: {_E.PREPARED: {_E.COMMITTED, _E.ABORTED}},
+    ApprovalState: {_A.OPEN: {_A.ALLOWED, _A.DENIED, _A.CANCELLED}},
 }
 
 

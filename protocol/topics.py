@@ -2,6 +2,8 @@
 
 DISPATCHER = b"wake.dispatcher."
 SUPERVISOR = b"wake.supervisor."
+SCHEDULER = b"wake.scheduler."
+PAUSE = b"wake.pause."
 CHANGES = b"event.change."  # an `Event` for each audit row, and for each actor's start and exit
 MESSAGES = b"event.message."  # an `Event` for each request
 

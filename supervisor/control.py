@@ -19,7 +19,7 @@ from holdfast.protocol.messages.channel import Receive
 from holdfast.protocol.messages.control import ActorStatus, AgentStatus, HostStatus, Receipt
 from holdfast.protocol.messages.dispatch import Resolve
 from holdfast.protocol.publisher import Publisher
-from holdfast.protocol.records import CLI, Input, Route, channel_of, route_to
+from holdfast.protocol.records import CLI, OPERATOR, Input, Route, channel_of, route_to
 from holdfast.protocol.transport import Endpoint
 from holdfast.supervisor.child import Child, Household
 
@@ -86,9 +86,13 @@ class Control:
                 return await self._ask(self._agent(agent), Resolve(hold, action, by))
             case control.Send():
                 return await self._send(request)
-            case control.Await(receipt, wait_s, agent):
-                question = host.ReadOutcome(receipt)
-                return await self._watch(agent, question, wait_s, lambda now: now.settled)
+            case control.Await(receipt, wait_s, agent, known):
+                return await self._watch(
+                    agent,
+                    host.ReadOutcome(receipt),
+                    wait_s,
+                    lambda now: now.settled or known not in (None, now.questions),
+                )
             case control.Follow(conversation, seen, wait_s, agent):
                 reading = host.ReadTranscript(_route(conversation))
                 return await self._watch(agent, reading, wait_s, lambda now: now != seen)
@@ -157,7 +161,7 @@ class Control:
         joins = Route(request.conversation) if ":" in request.conversation else None
         if joins and channel_of(joins) not in (CLI, *self._home.config.agents[agent].channels):
             raise Refusal(Code.INVALID, f"{agent} has no channel {channel_of(joins)}")
-        item = Input(CLI, request.key, route, "operator", request.text, joins=joins)
+        item = Input(CLI, request.key, route, OPERATOR, request.text, joins=joins)
         (receipt,) = await self._ask(agent, Receive([item]))
         return Receipt(agent, receipt, request.key)
 

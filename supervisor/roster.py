@@ -8,6 +8,8 @@ from holdfast.protocol.config import Agent
 ENTRIES = {
     "ledger": "holdfast.actors.ledger.actor",
     "dispatcher": "holdfast.actors.dispatcher.actor",
+    "scheduler": "holdfast.actors.scheduler",
+    "pause": "holdfast.actors.pause",
     "telegram": "holdfast.actors.telegram.actor",
     "session": "holdfast.actors.session.actor",
 }
@@ -15,7 +17,13 @@ ENTRIES = {
 
 def permanent(agent: Agent) -> list[str]:
     """Those that are restarted. A session is temporary: its process is replaced, its turn never."""
-    return ["ledger", "dispatcher", *agent.channels]
+    return [
+        "ledger",
+        "dispatcher",
+        "scheduler",
+        *(["pause"] if agent.pause_root else []),
+        *agent.channels,
+    ]
 
 
 def settings_for(actor: str, agent: Agent) -> Agent:

@@ -1,12 +1,12 @@
 """The dispatcher actor: surveys the ledger, decides, and waits for something to change."""
 
-from holdfast.actors.dispatcher.arrivals import decide
-from holdfast.actors.dispatcher.places import next_deadline_ms, plan
+from holdfast.actors.dispatcher.places import next_deadline_ms
+from holdfast.actors.dispatcher.rounds import next_changes
 from holdfast.actors.runloop import Actor
 from holdfast.protocol import topics
 from holdfast.protocol.link import RECHECK_S
 from holdfast.protocol.log import log
-from holdfast.protocol.messages.dispatch import Arrival, Change, Decide, Survey
+from holdfast.protocol.messages.dispatch import Agenda, Change, Decide, Survey
 
 
 async def run(actor: Actor) -> None:
@@ -16,8 +16,9 @@ async def run(actor: Actor) -> None:
                 changes: tuple[Change, ...] = ()
                 while True:
                     agenda = await ledger.ask(Survey(changes))
-                    decisions = [_decide(actor, arrival) for arrival in agenda.arrivals]
-                    asked, changes = changes, (*decisions, *plan(agenda, actor.agent))
+                    asked, changes = changes, next_changes(agenda, actor.agent, actor.launch.access)
+                    decisions = [change for change in changes if isinstance(change, Decide)]
+                    _log_strangers(agenda, decisions)
                     if not changes or (changes == asked and not decisions):
                         changes = ()
                         due_s = (next_deadline_ms(agenda, actor.agent) - agenda.now_ms) / 1000
@@ -26,8 +27,9 @@ async def run(actor: Actor) -> None:
     await actor.until_stopped(dispatch)
 
 
-def _decide(actor: Actor, arrival: Arrival) -> Decide:
-    decision = decide(arrival, actor.agent, actor.launch.access)
-    if decision.forget_text:  # the operator's way to learn an id that is yet to be listed
-        log.info("input.not_allowed", route=arrival.input.route, sender=arrival.input.sender)
-    return decision
+def _log_strangers(agenda: Agenda, decisions: list[Decide]) -> None:
+    """The operator's way to learn an id that is yet to be listed."""
+    refused = {decision.receipt for decision in decisions if decision.reason == "not_allowlisted"}
+    for arrival in agenda.arrivals:
+        if arrival.receipt in refused:
+            log.info("input.not_allowed", route=arrival.input.route, sender=arrival.input.sender)

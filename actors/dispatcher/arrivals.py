@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping
 
-from holdfast.actors.dispatcher import commands
+from holdfast.actors.dispatcher import commands, queues
 from holdfast.actors.dispatcher.occasion import Occasion, Role
 from holdfast.actors.words import inputs as words
 from holdfast.protocol.config import Access, Agent
-from holdfast.protocol.messages.dispatch import Arrival, Decide, Unpark
+from holdfast.protocol.messages.dispatch import Arrival, Decide
 from holdfast.protocol.records import CLI, Input, InputKind, channel_of
 from holdfast.protocol.states import ReceiptState
 
@@ -23,18 +23,20 @@ def role_of(item: Input, access: Mapping[str, Access]) -> Role | None:
 
 def decide(arrival: Arrival, agent: Agent, access: Mapping[str, Access]) -> Decide:
     item = arrival.input
+    if item.kind.is_unattended:  # its actor has checked it, and its text commands nothing
+        return Decide(arrival.receipt, ReceiptState.QUEUED)
     if (role := role_of(item, access)) is None:
         # No reply, which two bots could keep up for ever; and a stranger cannot fill the disk.
         return Decide(arrival.receipt, ReceiptState.REFUSED, "not_allowlisted", forget_text=True)
     occasion = Occasion(arrival, agent, role)
     if item.kind is InputKind.UNSUPPORTED:
         return occasion.refuse("unsupported", words.unsupported(item.text))
+    if item.kind is InputKind.EDIT:
+        return queues.edit(occasion)
     if decision := commands.run(occasion):
         return decision
     if item.kind is InputKind.TAP:
         return occasion.refuse("unknown_button", words.UNKNOWN_BUTTON)
     if not item.text.strip():
         return occasion.refuse("empty", words.EMPTY)
-    conversation = arrival.conversation
-    effects = (Unpark(conversation.id),) if conversation and conversation.park else ()
-    return Decide(arrival.receipt, ReceiptState.QUEUED, effects=effects)
+    return queues.admit(occasion)

@@ -8,8 +8,12 @@ from holdfast.protocol.records import Action, Hold, HoldKind
 SHOWN = 10
 
 
+def open_to(occasion: Occasion) -> list[Hold]:
+    return [hold for hold in _within_reach(occasion) if hold.kind is not HoldKind.FAILURE]
+
+
 def show(occasion: Occasion, argument: str) -> Decide:
-    holds = [hold for hold in _within_reach(occasion) if hold.kind is not HoldKind.FAILURE]
+    holds = open_to(occasion)
     replies = [words.listed(hold, elsewhere=not _is_here(hold, occasion)) for hold in holds[:SHOWN]]
     if len(holds) > SHOWN:
         replies.append(words.more(len(holds) - SHOWN))
@@ -42,5 +46,5 @@ def _is_here(hold: Hold, occasion: Occasion) -> bool:
 
 
 def _within_reach(occasion: Occasion) -> list[Hold]:
-    is_owner = occasion.role is Role.OWNER
-    return [hold for hold in occasion.arrival.holds if is_owner or _is_here(hold, occasion)]
+    holds = occasion.arrival.background.holds
+    return [hold for hold in holds if occasion.role is Role.OWNER or _is_here(hold, occasion)]

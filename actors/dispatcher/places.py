@@ -5,6 +5,7 @@ import math
 from collections.abc import Iterator
 
 from holdfast.protocol.config import Agent
+from holdfast.protocol.limits import INPUTS_PER_TURN
 from holdfast.protocol.messages.dispatch import (
     Agenda,
     Change,
@@ -15,7 +16,9 @@ from holdfast.protocol.messages.dispatch import (
     Retire,
     TellCrowded,
     Unpark,
+    Waiting,
 )
+from holdfast.protocol.records import InputKind, Route, is_agent_command
 from holdfast.protocol.states import LeaseState
 
 _ENDING = (LeaseState.RETIRING, LeaseState.LINGERING)
@@ -24,7 +27,7 @@ _ENDING = (LeaseState.RETIRING, LeaseState.LINGERING)
 def plan(agenda: Agenda, agent: Agent) -> Iterator[Change]:
     if agenda.draining:
         return
-    # What has just come in may yet join the queue, or stop it.
+    # What has just come in may yet change the queue, or stop it.
     undecided = {arrival.conversation.id for arrival in agenda.arrivals if arrival.conversation}
     leases = [c.lease for c in agenda.conversations if c.lease]
     free = agent.max_processes - len(leases)
@@ -46,7 +49,7 @@ def plan(agenda: Agenda, agent: Agent) -> Iterator[Change]:
         elif lease or free > 0:
             free -= lease is None
             yield (
-                _next_turn(conversation)
+                _next_turn(conversation, agent)
                 if _can_run(conversation, agent)
                 else Grant(conversation.id)
             )
@@ -72,15 +75,18 @@ def next_deadline_ms(agenda: Agenda, agent: Agent) -> float:
 
 
 def _can_run(conversation: Conversation, agent: Agent) -> bool:
-    if not conversation.queue or conversation.turn or conversation.park:
+    if not conversation.queue or conversation.turn or conversation.errand:
+        return False
+    if conversation.park or conversation.paused:
         return False
     return not (conversation.held and agent.after_hold == "wait")
 
 
 def _has_work(conversation: Conversation, agent: Agent) -> bool:
-    """A process is also started just to search its history for an interrupted turn."""
-    to_search = conversation.unchecked and not (conversation.lease or conversation.park)
-    return to_search or _can_run(conversation, agent)
+    """A process is also started for an errand, or to search its history for an interrupted turn."""
+    to_search = conversation.unchecked and not conversation.park
+    needs_process = (to_search or conversation.errand) and not conversation.lease
+    return needs_process or _can_run(conversation, agent)
 
 
 def _is_idle(conversation: Conversation) -> bool:
@@ -88,17 +94,38 @@ def _is_idle(conversation: Conversation) -> bool:
 
 
 def _waits_since(conversation: Conversation) -> float:
+    if conversation.errand:  # it has a deadline
+        return 0
     return conversation.queue[0].receipt if conversation.queue else math.inf
 
 
-def _next_turn(conversation: Conversation) -> Prepare:
-    """The head of the queue, as far as it is of one route and one origin."""
-    head = conversation.queue[0]
-    together = itertools.takewhile(
-        lambda other: (other.route, other.decision) == (head.route, head.decision),
-        conversation.queue,
-    )
-    return Prepare(conversation.id, conversation.generation, tuple(w.receipt for w in together))
+def _next_turn(conversation: Conversation, agent: Agent) -> Prepare:
+    """The head of the queue, and all right behind it that can be read together with it."""
+    head, *rest = conversation.queue[:INPUTS_PER_TURN]
+    collects = dispatch_mode(agent, head.route, shared=head.shared) != "followup"
+
+    def joins(other: Waiting) -> bool:
+        if _origin(other) != _origin(head):
+            return False
+        if head.decision:  # a turn that is run again has the inputs that it had
+            return True
+        return collects and not (_runs_alone(head) or _runs_alone(other))
+
+    receipts = (head.receipt, *(other.receipt for other in itertools.takewhile(joins, rest)))
+    return Prepare(conversation.id, conversation.generation, receipts)
+
+
+def _origin(item: Waiting) -> object:
+    return item.route, item.kind, item.decision
+
+
+def _runs_alone(item: Waiting) -> bool:
+    return item.lifted_pause or item.kind is InputKind.FIRING or is_agent_command(item.excerpt)
+
+
+def dispatch_mode(agent: Agent, route: Route, *, shared: bool) -> str:
+    chosen = agent.route(route).dispatch_mode or agent.dispatch_mode
+    return chosen or ("followup" if shared else "collect")
 
 
 def _retires_ms(lease: Lease, agent: Agent) -> float:

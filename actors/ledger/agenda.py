@@ -2,23 +2,31 @@
 
 from contextlib import suppress
 
-from holdfast.actors.ledger import conversations, holds, leases, turns
+import msgspec
+
+from holdfast.actors.ledger import approvals, conversations, holds, leases, queues, turns
 from holdfast.actors.ledger.books import Books, perform, transaction
 from holdfast.protocol import topics
 from holdfast.protocol.frames import Refusal
 from holdfast.protocol.limits import INPUTS_PER_TURN
 from holdfast.protocol.messages.dispatch import (
+    Activity,
     Agenda,
     Arrival,
+    Background,
     Conversation,
+    Generation,
+    Original,
     Park,
     Survey,
-    Waiting,
 )
+from holdfast.protocol.messages.errands import Features
 from holdfast.protocol.records import Input, InputKind
+from holdfast.protocol.states import ReceiptState
 
 ARRIVALS = 32
 HOLDS = 100
+GENERATIONS = 50
 
 
 @transaction
@@ -31,13 +39,14 @@ def survey(request: Survey, books: Books) -> Agenda:
         """
         SELECT conversation FROM receipts INDEXED BY receipts_queued WHERE state = 'queued'
         UNION SELECT conversation FROM leases
+        UNION SELECT conversation FROM errands WHERE state = 'prepared'
         UNION SELECT conversation FROM holds INDEXED BY holds_open
             WHERE closed_ms IS NULL AND evidence = 'unchecked'
         """
     )
-    views = {conversation: _view(books, conversation) for conversation in active}
-    arrivals = tuple(_arrival(books, receipt, views) for receipt in _undecided(books))
-    return Agenda(books.now_ms, books.draining, arrivals, tuple(views.values()))
+    views = tuple(_view(books, conversation) for conversation in active)
+    arrivals = tuple(_arrival(books, receipt) for receipt in _undecided(books))
+    return Agenda(books.now_ms, books.draining, arrivals, views)
 
 
 def _undecided(books: Books) -> list[int]:
@@ -50,60 +59,106 @@ def _undecided(books: Books) -> list[int]:
     return suspects[:1] or [receipt for receipt, _ in firsts]
 
 
-def _arrival(books: Books, receipt: int, views: dict[int, Conversation]) -> Arrival:
-    source, source_id, route, sender, text, kind, sent_ms, language, shared, target = books.one(
-        "SELECT source, source_id, route, sender, text, kind, sent_ms, language, shared, target "
-        "FROM receipts WHERE id = ?",
+def _arrival(books: Books, receipt: int) -> Arrival:
+    *key, kind, sent_ms, language, shared, target, edits, received_ms = books.one(
+        "SELECT source, source_id, route, sender, text, kind, sent_ms, language, shared, target, "
+        "edits, received_ms FROM receipts WHERE id = ?",
         receipt,
     )
-    joins = None if target == route else target
+    source, source_id, route, sender, text = key
     item = Input(
-        source,
-        source_id,
-        route,
-        sender,
-        text,
-        InputKind(kind),
-        sent_ms,
-        language,
-        bool(shared),
-        joins,
+        *(source, source_id, route, sender, text, InputKind(kind), sent_ms, language),
+        shared=bool(shared),
+        joins=None if target == route else target,
+        edits=edits,
     )
     conversation = conversations.of_route(books, target)
-    view = (views.get(conversation) or _view(books, conversation)) if conversation else None
-    if not text.startswith("/"):  # only a command has a use for holds
-        return Arrival(receipt, item, view)
-    open_holds = books.column(
-        "SELECT id FROM holds INDEXED BY holds_open WHERE closed_ms IS NULL "
-        "ORDER BY route IN (?, ?) DESC, id DESC LIMIT ?",
-        *(route, target, HOLDS),
+    view = _view(books, conversation, always_queue=True) if conversation else None
+    return Arrival(
+        receipt,
+        item,
+        received_ms,
+        view,
+        _activity(books, view) if view else Activity(),
+        _background(books, item, view) if text.startswith("/") else Background(),
+        _original(books, item) if edits else None,
     )
-    return Arrival(receipt, item, view, tuple(holds.read(books, n) for n in sorted(open_holds)))
 
 
-def _view(books: Books, conversation: int) -> Conversation:
-    generation, park_cause, park_retry_ms, held, unchecked = books.one(
+def _view(books: Books, conversation: int, *, always_queue: bool = False) -> Conversation:
+    generation, park_cause, park_retry_ms, held, unchecked, paused, errand = books.one(
         """
-        SELECT generation, park_cause, park_retry_ms, count(holds.id), max(evidence = 'unchecked')
+        SELECT generation, park_cause, park_retry_ms, count(holds.id), max(evidence = 'unchecked'),
+            (SELECT paused_ms FROM generations WHERE id = generation),
+            (SELECT id FROM errands WHERE state = 'prepared' AND conversation = ?1)
         FROM conversations LEFT JOIN holds
             ON conversation = conversations.id AND closed_ms IS NULL AND kind = 'turn'
-        WHERE conversations.id = ?
+        WHERE conversations.id = ?1
         """,
         conversation,
     )
-    queue = books.rows(
-        "SELECT id, route, sender, substr(text, 1, 100), decision FROM receipts "
-        "WHERE state = 'queued' AND conversation = ? ORDER BY id LIMIT ?",
-        conversation,
-        INPUTS_PER_TURN,
-    )
+    turn = turns.open_turn(books, conversation)
+    needs_queue = always_queue or not (turn or paused)
     return Conversation(
         id=conversation,
         generation=generation,
-        queue=tuple(Waiting(*row) for row in queue),
-        turn=turns.open_turn(books, conversation),
+        queue=queues.waiting(books, conversation, INPUTS_PER_TURN + 1) if needs_queue else (),
+        turn=turn,
         lease=leases.of_conversation(books, conversation),
         park=Park(park_cause, park_retry_ms) if park_cause else None,
         held=bool(held),
         unchecked=bool(unchecked),
+        paused=bool(paused),
+        errand=bool(errand),
+    )
+
+
+def _activity(books: Books, view: Conversation) -> Activity:
+    counting = "SELECT kind, count(*) FROM receipts WHERE state = 'queued' AND conversation = ?"
+    waiting = {InputKind(kind): n for kind, n in books.rows(f"{counting} GROUP BY kind", view.id)}
+    if view.turn is None:
+        return Activity(waiting)
+    running = queues.select(books, "turn = ? ORDER BY id", view.turn.id)
+    return Activity(waiting, running, approvals.open_in(books, view.turn.id))
+
+
+def _background(books: Books, item: Input, view: Conversation | None) -> Background:
+    numbers = books.column(
+        "SELECT id FROM holds INDEXED BY holds_open WHERE closed_ms IS NULL "
+        "ORDER BY route IN (?, ?) DESC, id DESC LIMIT ?",
+        *(item.route, item.joins, HOLDS),
+    )
+    open_holds = tuple(holds.read(books, number) for number in sorted(numbers))
+    if view is None:
+        return Background(open_holds)
+    generations = books.rows(
+        """
+        SELECT numbered.id, number, created_ms, session_id, substr(text, 1, 100) FROM (
+            SELECT *, row_number() OVER (ORDER BY id) AS number FROM generations
+            WHERE conversation = ?
+        ) AS numbered LEFT JOIN receipts ON receipts.id = first_input
+        ORDER BY numbered.id = ? DESC, numbered.id DESC LIMIT ?
+        """,
+        *(view.id, view.generation, GENERATIONS),
+    )
+    features = books.value("SELECT features FROM generations WHERE id = ?", view.generation)
+    progress = books.value(
+        "SELECT progress FROM turns WHERE ended_ms IS NULL AND conversation = ?", view.id
+    )
+    return Background(
+        open_holds,
+        tuple(Generation(*row) for row in sorted(generations)),
+        msgspec.json.decode(features or "{}", type=Features),
+        holds.as_progress(progress),
+    )
+
+
+def _original(books: Books, edit: Input) -> Original | None:
+    row = books.row(
+        "SELECT id, state, sender, text = ?, turn IS NOT NULL FROM receipts "
+        "WHERE source = ? AND source_id = ? ORDER BY id LIMIT 1",
+        *(edit.text, edit.source, edit.edits),
+    )
+    return (
+        Original(row[0], ReceiptState(row[1]), row[2], bool(row[3]), bool(row[4])) if row else None
     )

@@ -13,7 +13,15 @@ from holdfast.protocol import topics
 from holdfast.protocol.frames import Code, Event, Refusal, Sender
 from holdfast.protocol.messages.lifeline import Launch
 from holdfast.protocol.records import CLI, Route, channel_of
-from holdfast.protocol.states import DeliveryState, LeaseState, ReceiptState, TurnState, is_legal
+from holdfast.protocol.states import (
+    ApprovalState,
+    DeliveryState,
+    ErrandState,
+    LeaseState,
+    ReceiptState,
+    TurnState,
+    is_legal,
+)
 
 Value = int | float | str | bytes | None
 Row = tuple[Any, ...]
@@ -24,9 +32,11 @@ _TABLES: dict[type[StrEnum], tuple[str, str]] = {
     TurnState: ("turns", "turn"),
     DeliveryState: ("outbox", "delivery"),
     LeaseState: ("leases", "lease"),
+    ErrandState: ("errands", "errand"),
+    ApprovalState: ("approvals", "approval"),
 }
 _SUBJECTS = ("conversation", "receipt", "turn", "delivery", "hold")
-_AUDITED = ("conversation", "turn", "reason", "ending")
+_AUDITED = ("conversation", "turn", "reason", "ending", "scope", "decided_by")
 
 
 def conflict(message: str) -> Refusal:
@@ -124,6 +134,13 @@ class Books:
         """The command line follows its inputs' states, where a chat only gets messages."""
         if channel_of(route) == CLI:
             self.wake(topics.channel(CLI))
+
+    def queue_changed(self) -> None:
+        """The pause file counts what waits, so whoever adds or takes an input says so."""
+        if self.launch.agent.pause_root and self.row(
+            "SELECT 1 FROM generations WHERE paused_ms IS NOT NULL LIMIT 1"
+        ):
+            self.wake(topics.PAUSE)
 
     @contextmanager
     def all_or_nothing(self) -> Iterator[None]:

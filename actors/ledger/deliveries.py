@@ -2,7 +2,7 @@
 
 import msgspec
 
-from holdfast.actors.ledger import holds
+from holdfast.actors.ledger import approvals, holds
 from holdfast.actors.ledger.books import Books, Row, to_json, transaction
 from holdfast.actors.ledger.outbox import post, tell_owners
 from holdfast.actors.words import holds as words
@@ -66,16 +66,17 @@ def next_deliveries(request: NextDeliveries, books: Books) -> list[Delivery]:
 def split(request: Split, books: Books) -> None:
     if _state_of(books, request.delivery, request.attempt) != DeliveryState.PENDING:
         return
-    channel, route, is_answer, receipt, turn, whole = books.one(
-        "SELECT channel, route, is_answer, receipt, turn, coalesce(whole, id) FROM outbox "
-        "WHERE id = ?",
+    channel, route, is_answer, receipt, turn, approval, whole = books.one(
+        "SELECT channel, route, is_answer, receipt, turn, approval, coalesce(whole, id) "
+        "FROM outbox WHERE id = ?",
         request.delivery,
     )
     first, *rest = request.parts
     books.update("outbox", request.delivery, message=to_json(first), attempt=request.attempt + 1)
     books.audit("delivery.split", delivery=request.delivery, parts=len(request.parts))
+    about = {"receipt": receipt, "turn": turn, "approval": approval}
     for part in rest:
-        post(books, route, part, is_answer=is_answer, receipt=receipt, turn=turn, whole=whole)
+        post(books, route, part, is_answer=is_answer, whole=whole, **about)
     books.wake(topics.channel(channel))
 
 
@@ -110,8 +111,9 @@ def _state_of(books: Books, delivery: int, attempt: int) -> str | None:
 
 
 def _settle(books: Books, delivery: int, outcome: SendOutcome) -> None:
-    channel, route, is_answer, attempt, failures, since_ms = books.one(
-        "SELECT channel, route, is_answer, attempt, failures, since_ms FROM outbox WHERE id = ?",
+    channel, route, is_answer, attempt, failures, since_ms, approval = books.one(
+        "SELECT channel, route, is_answer, attempt, failures, since_ms, approval FROM outbox "
+        "WHERE id = ?",
         delivery,
     )
     books.update("outbox", delivery, attempt=attempt + 1)
@@ -136,6 +138,8 @@ def _settle(books: Books, delivery: int, outcome: SendOutcome) -> None:
             books.move(delivery, DeliveryState.REJECTED, cause=cause)
             if is_answer:
                 tell_owners(books, words.rejected(route, cause))
+    if approval:
+        approvals.after_send(books, approval, failed=bool(reason) or isinstance(outcome, Rejected))
     if reason and is_answer:
         holds.place(books, HoldKind.DELIVERY, reason, route, delivery=delivery)
     if books.row("SELECT 1 FROM outbox WHERE state = 'pending' AND channel = ? LIMIT 1", channel):

@@ -2,7 +2,7 @@
 
 import msgspec
 
-from holdfast.actors.ledger import conversations
+from holdfast.actors.ledger import conversations, queues
 from holdfast.actors.ledger.books import Books, Value, conflict, transaction
 from holdfast.actors.ledger.outbox import post
 from holdfast.actors.words import holds as words
@@ -25,6 +25,7 @@ from holdfast.protocol.states import DeliveryState, ReceiptState
 
 LISTED = 1000
 STRIKES = 3
+FIRST_REMINDER_MS = 3600 * 1000
 
 
 def place(books: Books, kind: HoldKind, reason: HoldReason, route: Route, **about: Value) -> Hold:
@@ -35,7 +36,12 @@ def place(books: Books, kind: HoldKind, reason: HoldReason, route: Route, **abou
     books.audit("hold.opened", hold=hold_id, reason=reason, **about)
     hold = read(books, hold_id)
     if kind is not HoldKind.FAILURE:
-        receipt, turn = books.one("SELECT receipt, turn FROM holds WHERE id = ?", hold_id)
+        receipt, turn = books.one(
+            "UPDATE holds SET remind_ms = ? WHERE id = ? RETURNING receipt, turn",
+            books.now_ms + FIRST_REMINDER_MS,
+            hold_id,
+        )
+        books.wake(topics.SCHEDULER)
         post(books, route, words.notice(hold), receipt=receipt, turn=turn)
     return hold
 
@@ -178,6 +184,7 @@ def _requeue(books: Books, receipts: list[int], hold: int, conversation: int) ->
     for receipt in receipts:
         books.move(receipt, ReceiptState.QUEUED, reason=None, turn=None, decision=hold, strikes=0)
     conversations.unpark(books, conversation)
+    queues.lift(books, conversation, receipts)  # the decision is a person's word to go on
 
 
 def _copy(books: Books, receipt: int, hold: int) -> int:

@@ -61,7 +61,26 @@ def retire(request: Retire, books: Books) -> None:
         wind_up(books, lease)
 
 
+def stir(books: Books, conversation: int) -> None:
+    """A conversation's work has changed: tell its session, and note since when it has had none."""
+    if lease := of_conversation(books, conversation):
+        books.run(
+            """
+            UPDATE leases SET idle_since_ms = iif(
+                EXISTS (SELECT 1 FROM turns WHERE ended_ms IS NULL AND conversation = ?1)
+                OR EXISTS (SELECT 1 FROM errands WHERE state = 'prepared' AND conversation = ?1),
+                NULL, coalesce(idle_since_ms, ?2)
+            ) WHERE conversation = ?1 AND state = 'ready'
+            """,
+            conversation,
+            books.now_ms,
+        )
+        books.wake(topics.session(lease.id))
+    books.wake(topics.DISPATCHER)
+
+
 def wind_up(books: Books, lease: Lease) -> None:
-    if lease.state in (LeaseState.STARTING, LeaseState.READY):
+    state = books.value("SELECT state FROM leases WHERE id = ?", lease.id)
+    if state in (LeaseState.STARTING, LeaseState.READY):
         books.move(lease.id, LeaseState.RETIRING, idle_since_ms=None)
         books.wake(topics.session(lease.id))

@@ -15,6 +15,7 @@ def post(
     key: str | None = None,
     receipt: int | None = None,
     turn: int | None = None,
+    approval: int | None = None,
     whole: int | None = None,
 ) -> None:
     """Queue a message. Only an answer's fate is followed up, so a notice never causes a notice."""
@@ -29,6 +30,7 @@ def post(
         is_answer=is_answer,
         receipt=receipt,
         turn=turn,
+        approval=approval,
         since_ms=books.now_ms,
         due_ms=books.now_ms,
         message=to_json(message),

@@ -10,8 +10,11 @@ from holdfast.protocol.frames import Code, Refusal
 from holdfast.protocol.limits import INPUT_BYTES
 from holdfast.protocol.messages.channel import Receive
 from holdfast.protocol.messages.dispatch import Decide
-from holdfast.protocol.records import HoldReason, Input
+from holdfast.protocol.messages.errands import BeginErrand
+from holdfast.protocol.records import HoldReason, Input, Route
 from holdfast.protocol.states import ReceiptState
+
+BURST_MS = 60 * 1000
 
 
 @transaction
@@ -47,6 +50,7 @@ def _store(books: Books, item: Input) -> int:
         kind=item.kind,
         language=item.language,
         shared=item.shared,
+        edits=item.edits,
         text=item.text,
     )
     if same_key:
@@ -64,7 +68,7 @@ def decide(request: Decide, books: Books) -> None:
     if state != ReceiptState.RECEIVED:
         return
     conversation = conversations.of_route(books, target)
-    if request.verdict is ReceiptState.QUEUED:
+    if request.verdict is ReceiptState.QUEUED or BeginErrand in map(type, request.effects):
         conversation = conversation or conversations.found(books, target)
     try:
         with books.all_or_nothing():
@@ -77,7 +81,7 @@ def decide(request: Decide, books: Books) -> None:
             )
             if request.forget_text:
                 books.update("receipts", request.receipt, text="")
-            for reply in request.replies:
+            for reply in () if _is_in_burst(books, route, request) else request.replies:
                 post(books, route, reply, receipt=request.receipt)
             for effect in request.effects:
                 perform(effect, books)
@@ -85,6 +89,20 @@ def decide(request: Decide, books: Books) -> None:
         # Things moved since the survey, so it is decided again; but not without end.
         holds.strike(books, request.receipt)
     books.wake_readers(route)
+    books.queue_changed()
+
+
+def _is_in_burst(books: Books, route: Route, request: Decide) -> bool:
+    """A burst is over when an input is taken again, or none has come for a minute."""
+    if request.verdict is ReceiptState.QUEUED:
+        books.run("DELETE FROM bursts WHERE route = ?", route)
+    if not request.once_per_burst:
+        return False
+    last_ms = books.value(
+        "SELECT last_ms FROM bursts WHERE route = ? AND reason = ?", route, request.reason
+    )
+    books.run("REPLACE INTO bursts VALUES (?, ?, ?)", route, request.reason, books.now_ms)
+    return last_ms is not None and books.now_ms - last_ms < BURST_MS
 
 
 def blame_oldest_arrival(books: Books) -> None:

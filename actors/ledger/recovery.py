@@ -5,7 +5,7 @@ gone: when its successor first speaks, or when a new run begins. A restart of th
 settles nothing.
 """
 
-from holdfast.actors.ledger import conversations, deliveries, leases, receipts, turns
+from holdfast.actors.ledger import conversations, deliveries, errands, leases, receipts, turns
 from holdfast.actors.ledger.books import Books
 from holdfast.protocol.frames import Code, Refusal
 from holdfast.protocol.messages.host import ListLeases
@@ -24,6 +24,7 @@ def begin_run(books: Books) -> None:
         turns.cut_off(books, lease.conversation, HoldReason.HOST_RESTARTED)
         if lease.state is not LeaseState.LINGERING:  # until the supervisor has swept its tree
             books.move(lease.id, LeaseState.LINGERING, idle_since_ms=None)
+    errands.abort_all(books)
     # A restart often comes with the fix.
     for parked in books.column(
         "SELECT DISTINCT conversation FROM receipts INDEXED BY receipts_queued "

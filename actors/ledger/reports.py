@@ -1,7 +1,9 @@
 """What the supervisor and the command line ask: summaries, outcomes and unread messages."""
 
-from holdfast.actors.ledger import deliveries, holds
+from holdfast.actors.ledger import approvals, deliveries, holds
 from holdfast.actors.ledger.books import Books, transaction
+from holdfast.actors.ledger.queues import PAUSED
+from holdfast.actors.words import approvals as approval_words
 from holdfast.protocol import topics
 from holdfast.protocol.frames import Code, Refusal
 from holdfast.protocol.messages.control import AgentStatus, Outcome, Transcript
@@ -14,7 +16,7 @@ from holdfast.protocol.messages.host import (
     Summarize,
 )
 from holdfast.protocol.records import CLI, Ending
-from holdfast.protocol.states import DeliveryState, ReceiptState
+from holdfast.protocol.states import DeliveryState, ErrandState, ReceiptState
 
 UNREAD = 5
 
@@ -64,7 +66,9 @@ def summarize(request: Summarize, books: Books) -> AgentStatus:
             (SELECT count(*) FROM outbox WHERE state = 'pending' AND channel != 'cli')
                 + (SELECT count(*) FROM outbox WHERE state = 'sending'),
             (SELECT max(park_cause) FROM conversations WHERE id IN
-                (SELECT conversation FROM receipts WHERE state = 'queued'))
+                (SELECT conversation FROM receipts WHERE state = 'queued')),
+            (SELECT count(*) {PAUSED}),
+            (SELECT count(*) FROM approvals WHERE state = 'open')
         FROM ledger
         """
     )
@@ -88,7 +92,7 @@ def read_outcome(request: ReadOutcome, books: Books) -> Outcome:
     said = [
         deliveries.as_delivery(row)
         for row in books.rows(
-            f"{_SHOWN} AND receipt = ? UNION {_SHOWN} AND turn = ? ORDER BY 1",
+            f"{_SHOWN} AND receipt = ? UNION {_SHOWN} AND turn = ? AND approval IS NULL ORDER BY 1",
             request.receipt,
             turn,
         )
@@ -100,8 +104,14 @@ def read_outcome(request: ReadOutcome, books: Books) -> Outcome:
         turn,
     )
     blocked = park_cause if state == ReceiptState.QUEUED else None
+    errand = books.row("SELECT state, reason FROM errands WHERE receipt = ?", request.receipt)
+    if errand and errand[0] == ErrandState.PREPARED:
+        state = ReceiptState.QUEUED  # the command has been taken, but is yet to be carried out
+    elif errand and errand[0] == ErrandState.ABORTED:
+        state, reason = ReceiptState.REFUSED, errand[1]
+    questions = approvals.open_in(books, turn) if turn else ()
     # A turn has one answer, and it comes last. A command may have several replies.
-    answers = said[-1:] if turn or hold else said
+    answers = said[-1:] if turn or hold or state == ReceiptState.CANCELLED else said
     return Outcome(
         receipt=request.receipt,
         state=ReceiptState(state),
@@ -113,6 +123,7 @@ def read_outcome(request: ReadOutcome, books: Books) -> Outcome:
         blocked=blocked,
         deliveries=tuple(delivery.id for delivery in said),
         notices=tuple(d.message.text for d in said if d not in answers and not d.message.quiet),
+        questions=tuple(approval_words.request(asked.id, asked.ask).text for asked in questions),
     )
 
 
@@ -124,15 +135,19 @@ def read_transcript(request: ReadTranscript, books: Books) -> Transcript:
         UNREAD,
     )
     turn = books.row(
-        "SELECT progress FROM turns WHERE ended_ms IS NULL AND route = ?", request.route
+        "SELECT progress, id FROM turns WHERE ended_ms IS NULL AND route = ?", request.route
     )
     waiting = books.row(
         """
         SELECT 1 FROM receipts INDEXED BY receipts_received WHERE state = 'received' AND route = ?1
         UNION ALL
         SELECT 1 FROM receipts INDEXED BY receipts_queued
-        JOIN conversations ON conversations.id = conversation
-        WHERE state = 'queued' AND route = ?1 AND park_cause IS NULL LIMIT 1
+        JOIN conversations ON conversations.id = receipts.conversation
+        JOIN generations ON generations.id = generation
+        WHERE state = 'queued' AND route = ?1 AND park_cause IS NULL AND paused_ms IS NULL
+        UNION ALL
+        SELECT 1 FROM errands INDEXED BY errands_open JOIN receipts ON receipts.id = receipt
+        WHERE errands.state = 'prepared' AND route = ?1 LIMIT 1
         """,
         request.route,
     )
@@ -140,6 +155,7 @@ def read_transcript(request: ReadTranscript, books: Books) -> Transcript:
         unread=tuple(map(deliveries.as_delivery, unread)),
         busy=bool(turn or waiting),
         progress=holds.as_progress(turn[0]) if turn else None,
+        asking=bool(turn and approvals.open_in(books, turn[1])),
     )
 
 

@@ -1,10 +1,12 @@
 """Transactions of a session actor's life: its orders, its agent's start, and its end."""
 
-from holdfast.actors.ledger import conversations, holds, leases, turns
-from holdfast.actors.ledger.books import Books, transaction
+from holdfast.actors.ledger import approvals, conversations, errands, holds, leases, turns
+from holdfast.actors.ledger.books import Books, to_json, transaction
 from holdfast.actors.ledger.outbox import post
+from holdfast.actors.words import errands as errand_words
 from holdfast.actors.words import turns as words
 from holdfast.protocol import topics
+from holdfast.protocol.messages.errands import Describe
 from holdfast.protocol.messages.host import Release
 from holdfast.protocol.messages.session import Opened, Orders, ReadOrders, StartFailed
 from holdfast.protocol.records import HoldReason
@@ -17,12 +19,23 @@ _GENERATION = "FROM generations WHERE id = (SELECT generation FROM conversations
 def read_orders(request: ReadOrders, books: Books) -> Orders:
     lease = leases.own(books)
     turn = turns.open_turn(books, lease.conversation)
+    generation, session_id = books.one(f"SELECT id, session_id {_GENERATION}", lease.conversation)
     return Orders(
         retire=lease.state is LeaseState.RETIRING,
-        session_id=books.value(f"SELECT session_id {_GENERATION}", lease.conversation),
+        session_id=session_id,
         turn=turn.id if turn and turn.state is TurnState.PREPARED else None,
         markers=tuple(marker for _, marker in holds.unchecked(books, lease.conversation)),
+        cancel=books.value("SELECT cancel FROM turns WHERE id = ?", turn.id) if turn else None,
+        approvals=approvals.settled(books, turn.id, request.awaiting) if turn else {},
+        errand=errands.open_errand(books, lease.conversation),
+        choices=errands.choices(books, generation),
     )
+
+
+@transaction
+def describe(request: Describe, books: Books) -> None:
+    generation = books.value(f"SELECT id {_GENERATION}", leases.own(books).conversation)
+    books.update("generations", generation, features=to_json(request.features))
 
 
 @transaction
@@ -31,11 +44,10 @@ def opened(request: Opened, books: Books) -> None:
     if lease.state is not LeaseState.STARTING:
         return
     conversation = lease.conversation
-    idle_since_ms = None if turns.open_turn(books, conversation) else books.now_ms
-    books.move(lease.id, LeaseState.READY, resumable=request.resumable, idle_since_ms=idle_since_ms)
+    books.move(lease.id, LeaseState.READY, resumable=request.resumable)
+    leases.stir(books, conversation)
     books.update("conversations", conversation, start_failures=0)
     holds.record_evidence(books, conversation, request.evidence)
-    books.wake(topics.DISPATCHER)
     if request.restored:
         return
     generation, old_session, had_context = books.one(
@@ -58,6 +70,7 @@ def start_failed(request: StartFailed, books: Books) -> None:
     lease = leases.own(books)
     if lease.state is LeaseState.STARTING:
         turns.cut_off(books, lease.conversation, HoldReason.AGENT_DIED)
+        errands.abort(books, lease.conversation, "agent_failed", request.cause)
         holds.record_evidence(books, lease.conversation, {})
         conversations.park_after_failed_start(books, lease.conversation, request.cause)
         leases.wind_up(books, lease)
@@ -71,6 +84,8 @@ def release(request: Release, books: Books) -> None:
         draining = books.draining
         if lease.state is LeaseState.STARTING and not draining:
             holds.record_evidence(books, lease.conversation, {})  # or it would be started again
+        if lease.state is not LeaseState.RETIRING:  # else the errand is for its successor
+            errands.abort(books, lease.conversation, "session_died", errand_words.AGENT_GONE)
         reason = HoldReason.SHUTDOWN if draining else HoldReason.SESSION_DIED
         turns.cut_off(books, lease.conversation, reason, blame=not draining)
         books.move(lease.id, LeaseState.LINGERING, idle_since_ms=None)

@@ -2,13 +2,13 @@
 
 import secrets
 
-from holdfast.actors.ledger import conversations, holds, leases
+from holdfast.actors.ledger import approvals, conversations, holds, leases, queues
 from holdfast.actors.ledger.books import Books, conflict, to_json, transaction
 from holdfast.actors.ledger.outbox import post
 from holdfast.actors.words import holds as hold_words
 from holdfast.actors.words import turns as words
 from holdfast.protocol import topics
-from holdfast.protocol.messages.dispatch import OpenTurn, Prepare
+from holdfast.protocol.messages.dispatch import CancelTurn, Halt, OpenTurn, Prepare
 from holdfast.protocol.messages.session import (
     Assignment,
     BeginTurn,
@@ -40,11 +40,23 @@ def open_turn(books: Books, conversation: int) -> OpenTurn | None:
     return OpenTurn(row[0], TurnState(row[1]), row[2], row[3]) if row else None
 
 
+def is_idle(books: Books, conversation: int, generation: int) -> bool:
+    """Whether it is still at this generation, with no turn and no errand."""
+    return not open_turn(books, conversation) and bool(
+        books.row(
+            "SELECT 1 FROM conversations WHERE id = ?1 AND generation = ?2 AND NOT EXISTS "
+            "(SELECT 1 FROM errands WHERE state = 'prepared' AND conversation = ?1)",
+            conversation,
+            generation,
+        )
+    )
+
+
 @transaction
 def prepare(request: Prepare, books: Books) -> None:
     conversation = request.conversation
-    (generation,) = books.one("SELECT generation FROM conversations WHERE id = ?", conversation)
-    if generation != request.generation or open_turn(books, conversation):
+    generation = request.generation
+    if not is_idle(books, conversation, generation) or queues.is_paused(books, conversation):
         raise conflict("the conversation has moved on")
     lease = leases.occupy(books, conversation)
     turn = books.create(
@@ -73,13 +85,35 @@ def begin_turn(request: BeginTurn, books: Books) -> Assignment | None:
             turn.id,
         )
         books.move(turn.id, TurnState.DISPATCHING, previous=previous, since_ms=books.now_ms)
-        _move_inputs(books, turn, ReceiptState.DISPATCHING)
-        books.update(
-            "generations", generation, last_turn=turn.id, prompted=True, context_lost=False
+        receipts = _move_inputs(books, turn, ReceiptState.DISPATCHING)
+        for receipt in receipts:
+            books.audit("receipt.delivered", receipt=receipt, turn=turn.id)
+        books.run(
+            "UPDATE generations SET last_turn = ?, prompted = 1, context_lost = 0, "
+            "first_input = coalesce(first_input, ?) WHERE id = ?",
+            *(turn.id, receipts[0], generation),
         )
         if context_lost:
             post(books, turn.route, words.CONTEXT_LOST, turn=turn.id)
-    return _assignment(books, turn.id)
+    return _assignment(books, turn)
+
+
+@transaction
+def cancel_turn(request: CancelTurn, books: Books) -> None:
+    turn = open_turn(books, request.conversation)
+    if turn is None or turn.id != request.turn:
+        raise conflict("the turn has ended")
+    if turn.state is not TurnState.PREPARED:
+        books.update("turns", turn.id, cancel=request.why)
+        books.audit("turn.cancel_asked", turn=turn.id, reason=request.why)
+        approvals.cancel_open(books, turn.id)
+    else:
+        for receipt in _abandon(books, turn):
+            if request.why is Halt.STOP:
+                books.move(receipt, ReceiptState.CANCELLED, reason="stopped", turn=None)
+            else:
+                books.move(receipt, ReceiptState.QUEUED, turn=None)
+    leases.stir(books, request.conversation)
 
 
 @transaction
@@ -104,8 +138,11 @@ def end_turn(request: EndTurn, books: Books) -> None:
         turn.id, TurnState.COMPLETED, ending=request.ending, ended_ms=books.now_ms, progress=None
     )
     first, *_ = _move_inputs(books, turn, ReceiptState.COMPLETED)
+    approvals.cancel_open(books, turn.id)
     books.update("leases", lease.id, idle_since_ms=books.now_ms)
     books.wake(topics.DISPATCHER)
+    if request.retire:
+        leases.wind_up(books, lease)
 
     if request.ending not in (Ending.FAILED, Ending.LOCKED_OUT):
         books.run(
@@ -113,7 +150,9 @@ def end_turn(request: EndTurn, books: Books) -> None:
             "WHERE id = ? AND (turn_failures OR park_told_ms)",
             lease.conversation,
         )
-        answer = Message(words.answer(request, parked=False))
+        halt = books.value("SELECT cancel FROM turns WHERE id = ?", turn.id)
+        quiet = bool(halt) and request.ending is Ending.CANCELLED
+        answer = Message(words.answer(request, halt=halt), quiet=quiet)
         post(books, turn.route, answer, is_answer=True, turn=turn.id)
         return
 
@@ -154,12 +193,12 @@ def cut_off(books: Books, conversation: int, reason: HoldReason, *, blame: bool 
         return
     books.wake(topics.DISPATCHER)
     if turn.state is TurnState.PREPARED:
-        books.move(turn.id, TurnState.ABANDONED, ended_ms=books.now_ms)
-        for receipt in _inputs(books, turn.id):
+        for receipt in _abandon(books, turn):
             if not (blame and holds.strike(books, receipt)):
                 books.move(receipt, ReceiptState.QUEUED, turn=None)
         return
     books.move(turn.id, TurnState.INTERRUPTED, ended_ms=books.now_ms)
+    approvals.cancel_open(books, turn.id)
     first, *_ = _move_inputs(books, turn, ReceiptState.HELD, reason)
     holds.place(
         books,
@@ -179,6 +218,12 @@ def _own(books: Books, turn_id: int) -> OpenTurn | None:
     lease = leases.own(books)
     turn = open_turn(books, lease.conversation) if lease.state is LeaseState.READY else None
     return turn if turn and turn.id == turn_id else None
+
+
+def _abandon(books: Books, turn: OpenTurn) -> list[int]:
+    books.move(turn.id, TurnState.ABANDONED, ended_ms=books.now_ms)
+    books.wake_readers(turn.route)
+    return _inputs(books, turn.id)
 
 
 def _inputs(books: Books, turn: int) -> list[int]:
@@ -203,7 +248,8 @@ def _note(books: Books, turn: OpenTurn, progress: Progress) -> None:
     books.wake_readers(turn.route)
 
 
-def _assignment(books: Books, turn: int) -> Assignment:
+def _assignment(books: Books, open_turn: OpenTurn) -> Assignment:
+    turn, route = open_turn.id, open_turn.route
     marker, after_interruption = books.one(
         "SELECT turns.marker, before.state IS 'interrupted' FROM turns "
         "LEFT JOIN turns AS before ON before.id = turns.previous WHERE turns.id = ?",
@@ -216,11 +262,11 @@ def _assignment(books: Books, turn: int) -> Assignment:
     )
     inputs = tuple(Said(text, books.now_ms - at_ms, language) for text, at_ms, language, _ in rows)
     if (decision := rows[0][-1]) is None:
-        return Assignment(turn, marker, inputs, after_interruption=bool(after_interruption))
+        return Assignment(turn, marker, inputs, None, bool(after_interruption), route)
     action, progress = books.one(
         "SELECT action, progress FROM holds LEFT JOIN turns ON turns.id = holds.turn "
         "WHERE holds.id = ?",
         decision,
     )
     continues = holds.as_progress(progress) if action == Action.CONTINUE else None
-    return Assignment(turn, marker, inputs, continues)
+    return Assignment(turn, marker, inputs, continues, route=route)

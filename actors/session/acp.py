@@ -1,7 +1,7 @@
 """The part of the Agent Client Protocol, version 1, that holdfast reads. The rest is ignored."""
 
 import re
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
 
@@ -9,6 +9,7 @@ from holdfast.actors.session.rpc import RemoteError
 
 VERSION = 1
 AUTH_REQUIRED = -32000
+CANCELLED: dict[str, object] = {"outcome": {"outcome": "cancelled"}}
 
 _LOCKED_OUT = re.compile(
     r"\b40[12]\b|api[ _-]?key|unauthori[sz]ed|authenticat|not logged in|/login"
@@ -33,6 +34,7 @@ class Shape(msgspec.Struct, rename="camel"):
 
 class SessionCapabilities(Shape):
     resume: dict[str, Any] | None = None
+    close: dict[str, Any] | None = None
 
 
 class Capabilities(Shape):
@@ -46,7 +48,7 @@ class Initialized(Shape):
 
 
 class NewSession(Shape):
-    session_id: str
+    session_id: Annotated[str, msgspec.Meta(min_length=1, max_length=1000)]
 
 
 class Content(Shape):
@@ -67,6 +69,13 @@ class ToolUpdate(Shape):
     title: str | None = None
     kind: str | None = None
     status: str | None = None
+    content: list[dict[str, Any]] | None = None
+    locations: list[dict[str, Any]] | None = None
+    raw_input: Any = None
+
+    def then(self, update: "ToolUpdate") -> "ToolUpdate":
+        fields = msgspec.structs.asdict(update)
+        return msgspec.structs.replace(self, **{k: v for k, v in fields.items() if v})
 
 
 class Notification(Shape):
@@ -92,4 +101,4 @@ class PermissionRequest(Shape):
         for option in self.options:
             if option.kind == kind:
                 return {"outcome": {"outcome": "selected", "optionId": option.option_id}}
-        return {"outcome": {"outcome": "cancelled"}}
+        return CANCELLED

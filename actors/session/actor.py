@@ -1,11 +1,13 @@
-"""The session actor: starts the agent, runs its conversation's turns one by one, and ends it."""
+"""The session actor: starts the agent, does its conversation's work piece by piece, and ends it."""
 
 from collections.abc import Awaitable, Callable
+from functools import partial
+from typing import TypeVar
 
 import trio
 
 from holdfast.actors.runloop import Actor
-from holdfast.actors.session.opening import open_session
+from holdfast.actors.session.keeper import Keeper
 from holdfast.actors.session.process import AgentProcess
 from holdfast.actors.session.turn import Turn
 from holdfast.protocol import topics
@@ -13,72 +15,70 @@ from holdfast.protocol.link import Bell, Ledger
 from holdfast.protocol.log import log
 from holdfast.protocol.messages.session import (
     BeginTurn,
+    EndTurn,
     InterruptTurn,
-    Opened,
-    Orders,
     ReadOrders,
     StartFailed,
 )
 
 RETIRE_PATIENCE_S = 6.0
 
+T = TypeVar("T")
+
 
 async def run(actor: Actor) -> None:
     lease = actor.launch.sender.epoch
     async with actor.open_ledger(topics.session(lease)) as ledger:
         with ledger.listen(topics.session(lease)) as bell:
-            orders = await ledger.ask(ReadOrders())
-            if orders.retire:
-                return
             process = AgentProcess(actor.agent, actor.paths.tree(lease))
             async with process.owning():
-                bad_news = await _serve(actor, ledger, bell, process, orders)
-            if bad_news:  # told only now, so that whoever hears it finds no tool still at work
-                await ledger.ask(bad_news)
+                last_word = await _serve(actor, ledger, bell, process)
+            if last_word:  # said only now, so that whoever hears it finds no tool still at work
+                await ledger.ask(last_word)
 
 
 async def _serve(
-    actor: Actor, ledger: Ledger, bell: Bell, process: AgentProcess, orders: Orders
-) -> StartFailed | InterruptTurn | None:
-    opened = await _open_unless_stopped(actor, process, orders)
-    if not isinstance(opened, Opened):
-        return opened
-    await ledger.ask(opened)
-
+    actor: Actor, ledger: Ledger, bell: Bell, process: AgentProcess
+) -> StartFailed | InterruptTurn | EndTurn | None:
+    keeper = Keeper(actor.agent, ledger, process, bell)
+    died = process.connection.closed
     while True:
+        await keeper.describe()
         orders = await ledger.ask(ReadOrders())
-        if process.connection.closed.is_set():
+        if orders.retire:
+            process.patience_s = RETIRE_PATIENCE_S
+        if orders.retire or actor.stopping.is_set():
+            return None
+        if keeper.session and died.is_set():
             log.warning("agent.died", how=await process.last_words())
             return None
-        if orders.retire or actor.stopping.is_set():
-            process.patience_s = RETIRE_PATIENCE_S if orders.retire else process.patience_s
-            return None
-        if orders.turn and (job := await ledger.ask(BeginTurn(orders.turn))):
-            outcome = await Turn(actor, ledger, process, opened.session_id, job).run()
-            if isinstance(outcome, InterruptTurn):
+
+        # A new session needs no old one, which may be just what the agent cannot start with.
+        if orders.errand and (keeper.session or orders.errand.kind.rotates):
+            work = partial(keeper.run_errand, orders.errand)
+        elif keeper.session is None:
+            work = partial(keeper.open, orders)
+        elif orders.turn and (job := await ledger.ask(BeginTurn(orders.turn))):
+            outcome = await Turn(actor, ledger, bell, process, keeper.session, job).run()
+            if isinstance(outcome, InterruptTurn) or outcome.retire:
                 return outcome
             await ledger.ask(outcome)
-        await _first_of(bell.wait, actor.stopping.wait, process.connection.closed.wait)
+            continue
+        else:
+            await _first_of(bell.wait, actor.stopping.wait, died.wait)
+            continue
+        if failure := await _first_of(work, actor.stopping.wait):
+            return failure
 
 
-async def _open_unless_stopped(
-    actor: Actor, process: AgentProcess, orders: Orders
-) -> Opened | StartFailed | None:
-    result = None
+async def _first_of(*waits: Callable[[], Awaitable[T | None]]) -> T | None:
+    results = []
 
-    async def attempt() -> None:
-        nonlocal result
-        result = await open_session(process, actor.agent, orders)
-
-    await _first_of(attempt, actor.stopping.wait)
-    return result
-
-
-async def _first_of(*waits: Callable[[], Awaitable[None]]) -> None:
-    async def race(wait: Callable[[], Awaitable[None]]) -> None:
-        await wait()
+    async def race(wait: Callable[[], Awaitable[T | None]]) -> None:
+        results.append(await wait())
         nursery.cancel_scope.cancel()
 
     async with trio.open_nursery() as nursery:
         for wait in waits:
             nursery.start_soon(race, wait)
+    return results[0]

@@ -12,7 +12,7 @@ from typing import IO
 import trio
 
 from holdfast.actors import processes
-from holdfast.actors.processes import Census, Exit, Reaper, Tree
+from holdfast.actors.processes import Census, Exit, Process, Reaper, Tree
 from holdfast.actors.session.acp import mend
 from holdfast.actors.session.rpc import Connection
 from holdfast.protocol.config import Agent
@@ -21,6 +21,7 @@ from holdfast.protocol.presets import PRESETS, Preset
 
 STDERR_BYTES = 8192
 DRAIN_S = 0.3
+TOOL_EXIT_S = 0.5
 
 _SECRET_NAME = re.compile("KEY|TOKEN|SECRET|PASSWORD")
 _COLOURS = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
@@ -39,11 +40,12 @@ class AgentProcess:
         self._cwd = agent.cwd
         self._record = record
         self._tree = Tree()
+        self._furniture: frozenset[Process] = frozenset()
         self._exit = Exit()
         self._stderr = bytearray()
         self._stderr_ended = trio.Event()
         self._environment = {
-            **preset.env,
+            **{name: os.path.expanduser(value) for name, value in preset.env.items()},  # noqa: PTH111
             **{name: secrets.token_urlsafe() for name in preset.passwords},
             **os.environ,
             **agent.env,
@@ -94,6 +96,28 @@ class AgentProcess:
             self._tree.members = members
             with suppress(OSError):  # on a full disk the older record still holds the marker
                 self._tree.save(self._record)
+
+    async def end_newcomers(self, since_ticks: int) -> bool:
+        """End what has started since then and does not end by itself. True if there was any."""
+
+        def newcomers(census: Census) -> set[Process]:
+            return {
+                process
+                for process in processes.descendants(census)
+                if process.started_ticks >= since_ticks and process not in self._furniture
+            }
+
+        with trio.move_on_after(TOOL_EXIT_S):
+            while newcomers(Census()):  # noqa: ASYNC110
+                await trio.sleep(0.02)
+            return False
+        await processes.sweep(newcomers)
+        return True
+
+    def note_ready(self) -> None:
+        """What runs now belongs to the agent itself, and to none of its turns."""
+        self.record_tree()
+        self._furniture = self._tree.members
 
     async def last_words(self) -> str:
         """How it ended and what it last complained of, to follow "The agent"."""

@@ -5,7 +5,7 @@ import re
 from holdfast.actors.words.holds import tool_line
 from holdfast.actors.words.phrases import duration, paragraphs
 from holdfast.protocol.messages.session import Assignment, Said
-from holdfast.protocol.records import Progress
+from holdfast.protocol.records import Progress, is_agent_command
 
 OLD_MS = 5 * 60 * 1000
 
@@ -19,12 +19,14 @@ _AFTER_INTERRUPTION = (
 
 def compose(assignment: Assignment) -> list[str]:
     """The prompt's text blocks."""
+    inputs = assignment.inputs
+    if len(inputs) == 1 and is_agent_command(inputs[0].text) and assignment.continues is None:
+        return [inputs[0].text]  # a note would be taken for its argument
     blocks = []
     if assignment.continues is not None:
         blocks.append(_continuation(assignment.continues))
     elif assignment.after_interruption:
         blocks.append(_AFTER_INTERRUPTION)
-    inputs = assignment.inputs
     facts = [f"message id {assignment.marker}"]  # in the text, since agents replay nothing else
     if len(inputs) == 1:
         blocks.append(inputs[0].text)

@@ -14,6 +14,7 @@ TOOLS = 1000
 TITLE_CHARS = 300
 
 _WORK = ("agent_message_chunk", "agent_thought_chunk", "tool_call", "tool_call_update", "plan")
+_RUNNING = ("pending", "in_progress")
 _CUT = f"\n\n[The answer is cut here, at the limit of {ANSWER_CHARS:,} characters.]"
 
 
@@ -25,7 +26,7 @@ class Transcript:
         self._cut = False
         self._message_id: str | None = None
         self._new_paragraph = False
-        self._tools: dict[str, ToolCall] = {}
+        self._tools: dict[str, acp.ToolUpdate] = {}
 
     def take(self, notification: acp.Notification) -> None:
         self.claimed |= notification.kind in _WORK
@@ -36,27 +37,28 @@ class Transcript:
                 self.use(msgspec.convert(notification.update, acp.ToolUpdate))
                 self._new_paragraph |= notification.kind == "tool_call"
 
-    def use(self, update: acp.ToolUpdate) -> ToolCall:
+    def use(self, update: acp.ToolUpdate) -> acp.ToolUpdate:
         """Merge what is new of a tool call with what was known of it."""
-        old = self._tools.get(update.tool_call_id, ToolCall("a tool", "other", "pending"))
-        call = self._tools[update.tool_call_id] = ToolCall(
-            title=acp.mend((update.title or old.title)[:TITLE_CHARS]),
-            kind=update.kind or old.kind,
-            status=old.status if old.status == "denied" else update.status or old.status,
-        )
+        self.claimed = True
+        old = self._tools.get(update.tool_call_id) or acp.ToolUpdate("", status="pending")
+        tool = old.then(update)
+        if old.status == "denied":
+            tool.status = old.status
+        if tool.status not in _RUNNING:  # its output and its files can be large
+            tool.content = tool.raw_input = None
+        self._tools[update.tool_call_id] = tool
         if len(self._tools) > TOOLS:
             del self._tools[next(iter(self._tools))]
-        return call
+        return tool
 
     def deny(self, update: acp.ToolUpdate) -> None:
-        self.claimed = True
-        call = self.use(msgspec.structs.replace(update, status="denied"))
+        tool = self.use(msgspec.structs.replace(update, status="denied"))
         if len(self.denied) < TOOLS:
-            self.denied.append(call.title)
+            self.denied.append(_summary(tool).title)
 
     @property
     def tool_is_running(self) -> bool:
-        return any(call.status in ("pending", "in_progress") for call in self._tools.values())
+        return any(tool.status in _RUNNING for tool in self._tools.values())
 
     @property
     def text(self) -> str:
@@ -65,7 +67,7 @@ class Transcript:
     @property
     def progress(self) -> Progress:
         tail = acp.mend(self._text.getvalue()[-PROGRESS_CHARS:])
-        return Progress(tail, tuple(self._tools.values())[-PROGRESS_TOOLS:])
+        return Progress(tail, tuple(map(_summary, list(self._tools.values())[-PROGRESS_TOOLS:])))
 
     def _say(self, chunk: acp.Chunk) -> None:
         content = chunk.content
@@ -79,3 +81,8 @@ class Transcript:
         room = ANSWER_CHARS - self._text.tell()
         self._cut |= len(text) > room
         self._text.write(text[:room])
+
+
+def _summary(tool: acp.ToolUpdate) -> ToolCall:
+    title = (tool.title or "a tool")[:TITLE_CHARS]
+    return ToolCall(*map(acp.mend, (title, (tool.kind or "other")[:32], (tool.status or "")[:32])))

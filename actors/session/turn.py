@@ -7,24 +7,29 @@ from typing import Any
 import msgspec
 import trio
 
+from holdfast.actors.processes import ticks_now
 from holdfast.actors.runloop import Actor
 from holdfast.actors.session import acp
+from holdfast.actors.session.permissions import Permissions
 from holdfast.actors.session.process import AgentProcess
 from holdfast.actors.session.prompt import compose
-from holdfast.actors.session.rpc import Disconnected, Pending, RemoteError, RequestId
+from holdfast.actors.session.rpc import Disconnected, RemoteError, RequestId
+from holdfast.actors.session.session import Session
 from holdfast.actors.session.transcript import Transcript
 from holdfast.protocol.link import Bell, Ledger
 from holdfast.protocol.log import log
+from holdfast.protocol.messages.dispatch import Halt
 from holdfast.protocol.messages.session import (
     Assignment,
     EndTurn,
     InterruptTurn,
+    ReadOrders,
     ReportProgress,
     WarnOfSilence,
 )
 from holdfast.protocol.records import Ending, HoldReason
 
-CANCEL_S = 2.0
+CANCEL_S = 3.0
 SETTLE_S = 0.02  # a turn that ends sooner costs no commit for its progress
 REPORT_S = 0.25
 RECORD_TREE_S = 1.0
@@ -39,80 +44,117 @@ _ENDINGS = {
 
 class Turn:
     def __init__(
-        self, actor: Actor, ledger: Ledger, process: AgentProcess, session_id: str, job: Assignment
+        self,
+        actor: Actor,
+        ledger: Ledger,
+        bell: Bell,
+        process: AgentProcess,
+        session: Session,
+        job: Assignment,
     ) -> None:
         self._actor = actor
         self._ledger = ledger
+        self._bell = bell
         self._process = process
-        self._connection = process.connection
-        self._session_id = session_id
+        self._session = session
         self._job = job
         self._seen = Transcript()
+        self._permissions = Permissions(actor.agent, job, process.connection, self._seen)
+        self._began_ticks = ticks_now()
         self._heard_at = trio.current_time()
         self._changed = Bell()
-        self._cut_by: HoldReason | None = None
+        self._cut_by: Halt | HoldReason | None = None
         self._waiting = trio.CancelScope()
 
     async def run(self) -> EndTurn | InterruptTurn:
         """Prompt the agent. The intent must be on disk already."""
         blocks = [{"type": "text", "text": text} for text in compose(self._job)]
-        self._prompt = self._connection.request(
-            "session/prompt", {"sessionId": self._session_id, "prompt": blocks}
+        self._prompt = self._process.connection.request(
+            "session/prompt", {"sessionId": self._session.id, "prompt": blocks}
         )
-        self._connection.handler = self._take
+        self._session.turn = self._take
         async with trio.open_nursery() as watchers:
-            for watcher in (self._report, self._mind_silence, self._mind_length, self._mind_stop):
-                watchers.start_soon(watcher)
+            watchers.start_soon(self._report)
+            watchers.start_soon(self._mind_orders)
+            watchers.start_soon(self._mind_silence)
+            watchers.start_soon(self._mind_length)
+            watchers.start_soon(self._mind_shutdown)
             with self._waiting:
                 await self._prompt.done.wait()
             watchers.cancel_scope.cancel()
-        return await self._outcome(self._prompt)
+        self._session.turn = None
+        self._permissions.close()
+        if isinstance(self._cut_by, Halt):
+            return await self._halted()
+        # After our own cancel not even `end_turn` shows that the work was finished.
+        outcome = None if self._cut_by else await self._outcome()
+        reason = self._cut_by or HoldReason.AGENT_DIED
+        return outcome or InterruptTurn(self._job.turn, reason, self._seen.progress)
 
     def _take(self, method: str, params: Any, request_id: RequestId | None) -> bool:
-        over = self._prompt.done.is_set()
-        if method == "session/update":
-            notification = msgspec.convert(params, acp.Notification)
-            if notification.session_id == self._session_id and not over:
-                self._seen.take(notification)
-        elif method == "session/request_permission" and request_id is not None:
-            request = msgspec.convert(params, acp.PermissionRequest)
-            if over or self._cut_by:
-                self._connection.respond(request_id, request.answer(None))
-            else:
-                self._seen.deny(request.tool_call)
-                self._connection.respond(request_id, request.answer("reject_once"))
-        else:
+        if self._prompt.done.is_set():
             return False
+        match method, params:
+            case "session/update", _:
+                notification = msgspec.convert(params, acp.Notification)
+                if notification.session_id == self._session.id:
+                    self._seen.take(notification)
+            case "session/request_permission", _ if request_id is not None:
+                self._permissions.ask(request_id, msgspec.convert(params, acp.PermissionRequest))
+                self._bell.ring()
+            case "$/cancel_request", {"requestId": withdrawn}:
+                self._permissions.withdraw(withdrawn)
+                self._bell.ring()
+            case _:
+                return False
         self._heard_at = trio.current_time()
         self._changed.ring()
         return True
 
-    def _cut(self, reason: HoldReason) -> None:
-        if self._cut_by is None:
-            self._cut_by = reason
-            self._connection.notify("session/cancel", {"sessionId": self._session_id})
+    def _cut(self, why: Halt | HoldReason) -> None:
+        if self._cut_by is None and not self._prompt.done.is_set():
+            self._cut_by = why
+            self._process.connection.notify("session/cancel", {"sessionId": self._session.id})
+            self._permissions.close()
             self._waiting.relative_deadline = CANCEL_S
 
-    async def _outcome(self, prompt: Pending) -> EndTurn | InterruptTurn:
+    async def _outcome(self) -> EndTurn | None:
+        """None if the agent died before it answered."""
         turn, seen = self._job.turn, self._seen
         try:
-            if prompt.done.is_set():
-                result = await prompt.result()
-                stop_reason = result.get("stopReason") if isinstance(result, dict) else None
-                ending = _ENDINGS.get(str(stop_reason), Ending.ANSWERED)
-                # After our cancel not even `end_turn` shows that the work was finished.
-                if self._cut_by is None:
-                    if ending is Ending.CANCELLED and seen.denied:  # how some take a denial
-                        ending = Ending.ANSWERED
-                    return EndTurn(turn, ending, seen.text, denied=tuple(seen.denied))
+            result = await self._prompt.result()
         except RemoteError as error:
-            if self._cut_by is None:
-                ending = Ending.LOCKED_OUT if acp.is_locked_out(error) else Ending.FAILED
-                said = self._process.presentable(str(error))
-                return EndTurn(turn, ending, seen.text, said, tuple(seen.denied))
+            ending = Ending.LOCKED_OUT if acp.is_locked_out(error) else Ending.FAILED
+            said = self._process.presentable(str(error))
+            return EndTurn(turn, ending, seen.text, said, tuple(seen.denied))
         except Disconnected:
             log.warning("agent.died", turn=turn, how=await self._process.last_words())
-        return InterruptTurn(turn, self._cut_by or HoldReason.AGENT_DIED, seen.progress)
+            return None
+        stop_reason = result.get("stopReason") if isinstance(result, dict) else None
+        ending = _ENDINGS.get(str(stop_reason), Ending.ANSWERED)
+        if ending is Ending.CANCELLED and seen.denied:  # how some agents take a denial
+            ending = Ending.ANSWERED
+        return EndTurn(turn, ending, seen.text, denied=tuple(seen.denied))
+
+    async def _halted(self) -> EndTurn:
+        """A person asked for the end, so it is made certain: nothing of the turn runs on."""
+        retire = not self._prompt.done.is_set() or self._process.connection.closed.is_set()
+        if not retire and await self._process.end_newcomers(self._began_ticks):
+            retire = self._session.resumable  # one of them may have been part of the agent itself
+        return EndTurn(self._job.turn, Ending.CANCELLED, self._seen.text, retire=retire)
+
+    async def _mind_orders(self) -> None:
+        permissions = self._permissions
+        while True:
+            await self._bell.wait()
+            while permissions.unsent:
+                await self._ledger.ask(permissions.unsent.pop(0))
+            orders = await self._ledger.ask(ReadOrders(permissions.awaiting))
+            if orders.cancel:
+                self._cut(orders.cancel)
+            if orders.approvals:
+                permissions.settle(orders.approvals)
+                self._heard_at = trio.current_time()
 
     async def _report(self) -> None:
         """Keep the ledger's picture of the turn fresh: it is all that a hold will have."""
@@ -133,7 +175,7 @@ class Turn:
         for spell in itertools.count():
             heard_at = self._heard_at
             await trio.sleep_until(heard_at + half_s)
-            if self._seen.tool_is_running:
+            if self._seen.tool_is_running or self._permissions.awaiting:
                 self._heard_at = trio.current_time()
             if self._heard_at == heard_at:
                 await self._ledger.ask(WarnOfSilence(self._job.turn, spell, half_s, half_s))
@@ -143,9 +185,13 @@ class Turn:
                 return
 
     async def _mind_length(self) -> None:
-        await trio.sleep(self._actor.agent.turn_timeout_s or math.inf)
+        """Time spent waiting for people does not count."""
+        deadline = trio.current_time() + (self._actor.agent.turn_timeout_s or math.inf)
+        while trio.current_time() < (due := deadline + self._permissions.waited_s):
+            due = max(due, trio.current_time() + REPORT_S)
+            await trio.sleep_until(due)
         self._cut(HoldReason.TURN_TIMEOUT)
 
-    async def _mind_stop(self) -> None:
+    async def _mind_shutdown(self) -> None:
         await self._actor.stopping.wait()
         self._cut(HoldReason.SHUTDOWN)

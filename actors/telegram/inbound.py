@@ -4,12 +4,13 @@ from typing import Annotated, Any
 
 import msgspec
 from msgspec import Meta, Struct, field
+from msgspec.structs import replace
 
 from holdfast.protocol.limits import INPUT_BYTES
 from holdfast.protocol.records import Input, InputKind, route_to
 
 CHANNEL = "telegram"
-UPDATE_KINDS = ("message", "callback_query")
+UPDATE_KINDS = ("message", "edited_message", "callback_query")
 
 # The first that a message has names it: an animation is also a document, and a venue a location.
 _CONTENTS = (
@@ -83,6 +84,12 @@ def to_input(update: Update, bot_id: str) -> Input:
         match update:
             case {"message": fields}:
                 return _from_message(fields, source)
+            case {"edited_message": fields}:
+                original = _from_message(fields, source)
+                key = f"{original.source_id}:edit:{update.get('update_id')}"
+                return replace(
+                    original, source_id=key, kind=InputKind.EDIT, edits=original.source_id
+                )
             case {"callback_query": fields}:
                 return _from_tap(fields, source)
     except msgspec.ValidationError:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from holdfast.actors.words.phrases import excerpt, paragraphs, quote
+from holdfast.actors.words.phrases import count, duration, excerpt, paragraphs, quote
 from holdfast.protocol.records import (
     Action,
     Button,
@@ -132,6 +132,16 @@ NONE = Message("Nothing is held.")
 
 def more(number: int) -> Message:
     return Message(f"And {number} more, which `holdfast holds` lists.")
+
+
+def reminder(holds: Sequence[Hold], now_ms: int) -> Message:
+    """One message for all the holds of one cause, oldest first."""
+    oldest = holds[0]
+    head = f"{count(len(holds), 'hold')} for {duration((now_ms - oldest.opened_ms) / 1000)}"
+    lines = [f"• {quote(hold.text)} in {hold.route}" for hold in holds[:5]]
+    text = "\n".join([f"Still waiting: {head}, because {REASONS[oldest.reason]}.", *lines])
+    buttons_shown = buttons(oldest) if len(holds) == 1 else (Button("Show holds", "/holds"),)
+    return Message(paragraphs(text, "/holds shows them, with the ways out."), buttons_shown)
 
 
 def rejected(route: str, cause: str) -> Message:

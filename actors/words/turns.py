@@ -1,6 +1,7 @@
 """Words about turns and the agents that run them."""
 
 from holdfast.actors.words.phrases import count, duration, excerpt, paragraphs
+from holdfast.protocol.messages.dispatch import Halt
 from holdfast.protocol.messages.session import EndTurn
 from holdfast.protocol.records import Ending, Message
 
@@ -22,6 +23,11 @@ LINGERING = Message(
 
 _PARKED = "Waiting messages are kept, and run after your next message or /resume."
 
+_HALTED = {
+    Halt.STOP: "The turn was stopped.",
+    Halt.STEER: "The turn was cut short for your newer message.",
+}
+
 _REMARKS = {
     Ending.CUT_SHORT: "The agent stopped at its own limit. Ask it to go on.",
     Ending.REFUSED: "The agent declined to go on with this.",
@@ -29,11 +35,13 @@ _REMARKS = {
 }
 
 
-def answer(end: EndTurn, *, parked: bool) -> str:
+def answer(end: EndTurn, *, parked: bool = False, halt: Halt | None = None) -> str:
     """A turn's answer: the agent's text, and whatever else must be known of how it ended."""
     text = end.text.strip("\n") if end.text.strip() else ""
     if end.ending in (Ending.FAILED, Ending.LOCKED_OUT):
         remark = paragraphs(failure(end), "/retry runs it again.", _PARKED if parked else None)
+    elif halt and end.ending is Ending.CANCELLED:
+        remark = _HALTED[halt]
     else:
         remark = _REMARKS.get(end.ending, "")
     return paragraphs(text, _denied(end.denied), remark) or "The agent finished without a reply."

@@ -41,6 +41,8 @@ class AgentStatus(Record, frozen=True):
     holds: int | None = None
     undelivered: int | None = None
     trouble: str | None = None
+    paused: int | None = None  # conversations
+    approvals: int | None = None
 
 
 class HostStatus(Record, frozen=True):
@@ -99,14 +101,19 @@ class Outcome(Record, frozen=True):
     blocked: str | None = None  # why it is still queued
     deliveries: tuple[int, ...] = ()  # to acknowledge once `answer` has been shown
     notices: tuple[str, ...] = ()  # what else was said of it, such as that the context was lost
+    questions: tuple[str, ...] = ()  # the permission requests that its turn waits on
 
 
 class Await(Request[Outcome], frozen=True):
-    """Answers when the input is settled, or else after `wait_s` (at most 60)."""
+    """Answers when the input is settled, or else after `wait_s` (at most 60).
+
+    If `questions` is given, it also answers as soon as the outcome's differ from them.
+    """
 
     receipt: int
     wait_s: float = 0
     agent: str | None = None
+    questions: tuple[str, ...] | None = None
 
 
 class Transcript(Record, frozen=True):
@@ -115,6 +122,7 @@ class Transcript(Record, frozen=True):
     unread: tuple[Delivery, ...]
     busy: bool  # one of its inputs is not settled
     progress: Progress | None  # of its running turn
+    asking: bool = False  # that turn waits on an approval
 
 
 class Follow(Request[Transcript], frozen=True):

@@ -1,18 +1,39 @@
 """What the dispatcher sees of the ledger, and the changes that it can ask for."""
 
+from enum import StrEnum
+
 from holdfast.protocol.frames import Request
-from holdfast.protocol.records import Action, Hold, Input, Message, Record, Route
+from holdfast.protocol.messages.approvals import AnswerApproval, OpenApproval
+from holdfast.protocol.messages.errands import BeginErrand, Features
+from holdfast.protocol.records import (
+    Action,
+    Hold,
+    Input,
+    InputKind,
+    Message,
+    Progress,
+    Record,
+    Route,
+    person_of,
+)
 from holdfast.protocol.states import LeaseState, ReceiptState, TurnState
 
 
 class Waiting(Record, frozen=True):
-    """A queued input."""
+    """An input in a queue, or in a turn."""
 
     receipt: int
     route: Route
     sender: str
     excerpt: str
     decision: int | None = None  # the hold whose resolution queued it
+    kind: InputKind = InputKind.TEXT
+    shared: bool = False
+    lifted_pause: bool = False
+
+    @property
+    def author(self) -> str:
+        return person_of(self.route, self.sender)
 
 
 class OpenTurn(Record, frozen=True):
@@ -26,7 +47,7 @@ class Lease(Record, frozen=True):
     id: int
     conversation: int
     state: LeaseState
-    idle_since_ms: int | None  # None while it starts or has a turn
+    idle_since_ms: int | None  # None while it starts or has work
     resumable: bool  # the agent can bring its session back in a new process
 
 
@@ -40,12 +61,49 @@ class Park(Record, frozen=True):
 class Conversation(Record, frozen=True):
     id: int
     generation: int
-    queue: tuple[Waiting, ...] = ()  # the head of it
+    queue: tuple[Waiting, ...] = ()  # its head; left out during a turn, unless an input arrives
     turn: OpenTurn | None = None
     lease: Lease | None = None
     park: Park | None = None
     held: bool = False  # an interrupted turn waits for a decision
     unchecked: bool = False  # and the agent's history has yet to be searched for it
+    paused: bool = False
+    errand: bool = False
+
+
+class Activity(Record, frozen=True):
+    """What goes on in a conversation, for deciding an input that arrives in it."""
+
+    waiting: dict[InputKind, int] = {}  # the whole queue, counted
+    running: tuple[Waiting, ...] = ()
+    approvals: tuple[OpenApproval, ...] = ()
+
+
+class Generation(Record, frozen=True):
+    id: int
+    number: int  # within its conversation, from 1
+    created_ms: int
+    session_id: str | None
+    excerpt: str | None  # of its first input
+
+
+class Background(Record, frozen=True):
+    """What only a command has a use for."""
+
+    holds: tuple[Hold, ...] = ()
+    generations: tuple[Generation, ...] = ()  # the latest, and the current one
+    features: Features = Features()
+    progress: Progress = Progress()
+
+
+class Original(Record, frozen=True):
+    """The input that an edit is an edit of."""
+
+    receipt: int
+    state: ReceiptState
+    sender: str
+    unchanged: bool
+    was_read: bool
 
 
 class Arrival(Record, frozen=True):
@@ -53,8 +111,11 @@ class Arrival(Record, frozen=True):
 
     receipt: int
     input: Input
+    received_ms: int
     conversation: Conversation | None = None
-    holds: tuple[Hold, ...] = ()
+    activity: Activity = Activity()
+    background: Background = Background()
+    original: Original | None = None
 
 
 class Agenda(Record, frozen=True):
@@ -75,6 +136,44 @@ class Resolve(Request[Hold], frozen=True):
 class Unpark(Request[None], frozen=True):
     conversation: int
     retell: bool = False  # a person asked, so the next failure is told even if the last one was
+
+
+class Withdraw(Request[None], frozen=True):
+    """Cancel inputs, all of which must still be waiting. Routes other than `by` are told."""
+
+    receipts: tuple[int, ...]
+    reason: str
+    by: Route
+
+
+class Amend(Request[None], frozen=True):
+    """Give an input that no agent has read the text of its edit."""
+
+    receipt: int
+    edit: int
+
+
+class Halt(StrEnum):
+    """Why a turn is cancelled."""
+
+    STOP = "stop"
+    STEER = "steer"
+
+
+class CancelTurn(Request[None], frozen=True):
+    conversation: int
+    turn: int
+    why: Halt
+
+
+class Pause(Request[None], frozen=True):
+    generation: int
+    receipt: int
+
+
+class LiftPause(Request[None], frozen=True):
+    conversation: int
+    first: int | None = None  # the input that lifts it, and so runs first
 
 
 class Prepare(Request[None], frozen=True):
@@ -103,7 +202,17 @@ class TellCrowded(Request[None], frozen=True):
     conversation: int
 
 
-Effect = Resolve | Unpark
+Effect = (
+    Resolve
+    | Unpark
+    | Withdraw
+    | Amend
+    | CancelTurn
+    | Pause
+    | LiftPause
+    | BeginErrand
+    | AnswerApproval
+)
 
 
 class Decide(Request[None], frozen=True):
@@ -115,6 +224,7 @@ class Decide(Request[None], frozen=True):
     replies: tuple[Message, ...] = ()
     effects: tuple[Effect, ...] = ()
     forget_text: bool = False
+    once_per_burst: bool = False  # no reply if the same refusal has just been given
 
 
 Change = Decide | Prepare | Grant | Retire | TellCrowded | Unpark

@@ -1,7 +1,10 @@
 """What a session actor asks of the ledger. Each request concerns its sender's lease."""
 
 from holdfast.protocol.frames import Request
-from holdfast.protocol.records import Ending, Evidence, HoldReason, Progress, Record
+from holdfast.protocol.messages.dispatch import Halt
+from holdfast.protocol.messages.errands import Errand, ErrandKind
+from holdfast.protocol.records import Ending, Evidence, HoldReason, Progress, Record, Route
+from holdfast.protocol.states import ApprovalState
 
 
 class Orders(Record, frozen=True):
@@ -9,10 +12,14 @@ class Orders(Record, frozen=True):
     session_id: str | None  # the session to bring back
     turn: int | None  # a prepared turn
     markers: tuple[str, ...]  # of interrupted turns, to look for in the agent's history
+    cancel: Halt | None = None  # the running turn
+    approvals: dict[int, ApprovalState] = {}  # those of the awaited ones that are settled
+    errand: Errand | None = None
+    choices: dict[ErrandKind, str] = {}  # the mode and the model that people have picked
 
 
 class ReadOrders(Request[Orders], frozen=True):
-    pass
+    awaiting: tuple[int, ...] = ()  # the numbers of permission requests
 
 
 class Opened(Request[None], frozen=True):
@@ -46,6 +53,7 @@ class Assignment(Record, frozen=True):
     inputs: tuple[Said, ...]
     continues: Progress | None = None  # a person chose to continue a turn that got this far
     after_interruption: bool = False
+    route: Route | None = None
 
 
 class BeginTurn(Request[Assignment | None], frozen=True):
@@ -74,6 +82,7 @@ class EndTurn(Request[None], frozen=True):
     text: str = ""
     error: str = ""
     denied: tuple[str, ...] = ()  # titles of the tool calls that were not permitted
+    retire: bool = False  # processes had to be ended, so the agent is not used again
 
 
 class InterruptTurn(Request[None], frozen=True):

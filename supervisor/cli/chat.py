@@ -44,7 +44,7 @@ def _converse_by_line(talk: Conversation) -> None:
 
 def _show_until_idle(talk: Conversation) -> None:
     transcript = talk.follow(0)
-    while transcript.unread or transcript.busy:
+    while transcript.unread or (transcript.busy and not transcript.asking):
         for delivery in transcript.unread:
             show(f"{delivery.message.text}\n")
         talk.mark_read(transcript)

@@ -63,12 +63,16 @@ def send(
     prompt = _read(text)
     key = new_key() if key is None else key
     again = f"To pick it up without running it twice, repeat the command with --key {key}"
+
+    def ask(question: str) -> None:
+        note(f"{question}\nAnswer in `holdfast chat`, or with `holdfast send /approve`.")
+
     with Client(target.state_dir) as client:
         client.connect()
         try:
             receipt = client.send(prompt, key=key, conversation=conversation, agent=agent)
             if wait or timeout is not None:
-                outcome = client.wait(receipt, timeout_s=timeout)
+                outcome = client.wait(receipt, timeout_s=timeout, on_question=ask)
                 _report(client, target, receipt, outcome, as_json)
                 if outcome.blocked:
                     note(again)

@@ -21,8 +21,11 @@ def status(target: Target, as_json: bool) -> None:
     show(f"holdfast {host.version} is {'stopping' if host.stopping else 'running'}, pid {host.pid}")
     show()
     show_table(
-        ["AGENT", "RUNNING", "QUEUED", "HOLDS", "UNDELIVERED"],
-        [[a.name, a.running, a.queued, a.holds, a.undelivered] for a in host.agents],
+        ["AGENT", "RUNNING", "QUEUED", "PAUSED", "APPROVALS", "HOLDS", "UNDELIVERED"],
+        [
+            [a.name, a.running, a.queued, a.paused, a.approvals, a.holds, a.undelivered]
+            for a in host.agents
+        ],
     )
     show()
     _show_actors(host.actors)

@@ -35,8 +35,31 @@ CREATE TABLE generations (
     session_id    TEXT,
     prompted      INTEGER NOT NULL DEFAULT 0,  -- that session has a context to lose
     context_lost  INTEGER NOT NULL DEFAULT 0,  -- and the chat has yet to be told
-    last_turn     INTEGER REFERENCES turns
+    first_input   INTEGER REFERENCES receipts,
+    last_turn     INTEGER REFERENCES turns,
+    paused_ms     INTEGER,
+    paused_by     INTEGER REFERENCES receipts,
+    features      TEXT,                        -- JSON: what the agent offers
+    mode          TEXT,                        -- what people picked of it
+    model         TEXT
 ) STRICT;
+CREATE INDEX generations_of_conversation ON generations (conversation);
+CREATE INDEX generations_paused ON generations (conversation) WHERE paused_ms IS NOT NULL;
+
+CREATE TABLE errands (
+    id            INTEGER PRIMARY KEY AUTOINCREMENT,
+    conversation  INTEGER NOT NULL REFERENCES conversations,
+    generation    INTEGER NOT NULL REFERENCES generations,
+    receipt       INTEGER NOT NULL REFERENCES receipts,
+    kind          TEXT NOT NULL,
+    value         TEXT,
+    returns_to    INTEGER REFERENCES generations,
+    state         TEXT NOT NULL,
+    reason        TEXT,
+    due_ms        INTEGER NOT NULL
+) STRICT;
+CREATE UNIQUE INDEX errands_open ON errands (conversation) WHERE state = 'prepared';
+CREATE INDEX errands_of_receipt ON errands (receipt);
 
 -- A row lives only as long as its processes. Its id is the session actor's epoch.
 CREATE TABLE leases (
@@ -59,6 +82,7 @@ CREATE TABLE receipts (
     conversation  INTEGER REFERENCES conversations,
     turn          INTEGER REFERENCES turns,
     decision      INTEGER REFERENCES holds,  -- the hold whose resolution queued it
+    precedence    INTEGER NOT NULL DEFAULT 0, -- above 0 if it lifted a pause; the highest is first
     strikes       INTEGER NOT NULL DEFAULT 0,
     received_ms   INTEGER NOT NULL,
     sent_ms       INTEGER,
@@ -66,11 +90,13 @@ CREATE TABLE receipts (
     kind          TEXT NOT NULL,
     language      TEXT,
     shared        INTEGER NOT NULL,
+    edits         TEXT,
     text          TEXT NOT NULL,
     UNIQUE (source, source_id, digest)
 ) STRICT;
 CREATE INDEX receipts_received ON receipts (target, id) WHERE state = 'received';
-CREATE INDEX receipts_queued ON receipts (conversation, id) WHERE state = 'queued';
+CREATE INDEX receipts_queued ON receipts (conversation, precedence DESC, id)
+    WHERE state = 'queued';
 CREATE INDEX receipts_of_turn ON receipts (turn) WHERE turn IS NOT NULL;
 
 CREATE TABLE turns (
@@ -84,9 +110,39 @@ CREATE TABLE turns (
     since_ms      INTEGER NOT NULL,
     ended_ms      INTEGER,
     ending        TEXT,
+    cancel        TEXT,                      -- why it has been asked to end
     progress      TEXT                       -- JSON; kept only if the turn is interrupted
 ) STRICT;
 CREATE UNIQUE INDEX turns_open ON turns (conversation) WHERE ended_ms IS NULL;
+
+CREATE TABLE approvals (
+    id          INTEGER PRIMARY KEY AUTOINCREMENT,
+    turn        INTEGER NOT NULL REFERENCES turns,
+    number      INTEGER NOT NULL,
+    generation  INTEGER NOT NULL REFERENCES generations,
+    route       TEXT NOT NULL,
+    approvers   TEXT NOT NULL,               -- JSON
+    kind        TEXT NOT NULL,
+    ruling      TEXT NOT NULL,
+    state       TEXT NOT NULL,
+    reason      TEXT,
+    scope       TEXT,
+    decided_by  TEXT,
+    opened_ms   INTEGER NOT NULL,
+    due_ms      INTEGER,
+    title       TEXT NOT NULL,
+    detail      TEXT NOT NULL,
+    UNIQUE (turn, number)
+) STRICT;
+CREATE INDEX approvals_open ON approvals (turn) WHERE state = 'open';
+CREATE INDEX approvals_standing ON approvals (generation, kind) WHERE scope != 'once';
+
+-- The refusal that a route was last given, so that a burst of inputs gets only one.
+CREATE TABLE bursts (
+    route    TEXT PRIMARY KEY,
+    reason   TEXT NOT NULL,
+    last_ms  INTEGER NOT NULL
+) STRICT, WITHOUT ROWID;
 
 CREATE TABLE outbox (
     id           INTEGER PRIMARY KEY AUTOINCREMENT,
@@ -97,6 +153,7 @@ CREATE TABLE outbox (
     is_answer    INTEGER NOT NULL,
     receipt      INTEGER REFERENCES receipts,
     turn         INTEGER REFERENCES turns,
+    approval     INTEGER REFERENCES approvals,  -- the one that it asks for
     state        TEXT NOT NULL,
     attempt      INTEGER NOT NULL DEFAULT 1,
     failures     INTEGER NOT NULL DEFAULT 0,
@@ -110,6 +167,7 @@ CREATE UNIQUE INDEX outbox_key ON outbox (key) WHERE key IS NOT NULL;
 CREATE INDEX outbox_pending ON outbox (channel, route, coalesce(whole, id), id)
     WHERE state = 'pending';
 CREATE INDEX outbox_sending ON outbox (channel, route) WHERE state = 'sending';
+CREATE INDEX outbox_approval ON outbox (approval) WHERE approval IS NOT NULL;
 CREATE INDEX outbox_cli_receipt ON outbox (receipt) WHERE channel = 'cli';
 CREATE INDEX outbox_cli_turn ON outbox (turn) WHERE channel = 'cli';
 
@@ -125,6 +183,7 @@ CREATE TABLE holds (
     claimed       INTEGER NOT NULL DEFAULT 0,
     evidence      TEXT,
     opened_ms     INTEGER NOT NULL,
+    remind_ms     INTEGER,
     closed_ms     INTEGER,
     action        TEXT,
     closed_by     TEXT

@@ -69,7 +69,11 @@ async def test_a_message_is_stored_and_its_answer_sent_with_no_other_call(
         await run_sync(telegram.wait_for, 1001, "pong")
     assert (said.source, said.text) == (f"telegram:{telegram.bot['id']}", "ping")
     assert {call.method for call in telegram.calls} == {"getUpdates", "sendMessage"}
-    assert telegram.calls[0].params["allowed_updates"] == ["message", "callback_query"]
+    assert telegram.calls[0].params["allowed_updates"] == [
+        "message",
+        "edited_message",
+        "callback_query",
+    ]
 
 
 async def test_a_backlog_longer_than_a_batch_arrives_whole_and_in_order(

@@ -56,8 +56,9 @@ def test_a_tap_is_the_tappers_and_not_the_messages():
 
 def test_an_edit_is_neither_run_nor_mistaken_for_its_original():
     got = read(edited_message=MESSAGE | {"text": "again"})
-    assert (got.kind, got.text) == (InputKind.UNSUPPORTED, "edited message")
-    assert got.source_id == "update:9"
+    assert (got.kind, got.text) == (InputKind.EDIT, "again")
+    assert got.edits == read(message=MESSAGE).source_id
+    assert got.source_id == f"{got.edits}:edit:9"
 
 
 @pytest.mark.parametrize("fields", [{"text": 3}, {"date": 2**70}, {"text": "x" * INPUT_BYTES * 2}])

@@ -1,0 +1,40 @@
+"""The commands that answer a request for permission."""
+
+import re
+
+from holdfast.actors.dispatcher.occasion import Occasion
+from holdfast.actors.words import approvals as words
+from holdfast.protocol.messages.approvals import AnswerApproval, OpenApproval, Scope
+from holdfast.protocol.messages.dispatch import Decide
+from holdfast.protocol.records import CLI, channel_of
+
+CLOCK_SKEW_MS = 5000
+
+_ARGUMENT = re.compile(r"(\d*)\s*(once|turn|session|)")
+
+
+def answer(verb: str, occasion: Occasion, argument: str) -> Decide:
+    if (parsed := _ARGUMENT.fullmatch(argument.lower())) is None:
+        return occasion.refuse("bad_argument", words.USAGE)
+    number, scope = parsed.groups()
+    route = occasion.input.route
+    asked = [a for a in occasion.activity.approvals if a.route == route or channel_of(route) == CLI]
+    if number:
+        asked = [approval for approval in asked if str(approval.id) == number]
+    if not asked:
+        return occasion.refuse("not_asked", words.SETTLED if number else words.NOTHING_ASKED)
+    if len(asked) > 1 or not (number or _could_have_seen(occasion, asked[0])):
+        return occasion.refuse("ambiguous", words.which(verb, asked))
+    if occasion.person not in asked[0].approvers:
+        return occasion.refuse("not_approver", words.NOT_APPROVER)
+    allow = Scope(scope or Scope.ONCE) if verb == "approve" else None
+    effect = AnswerApproval(asked[0].id, occasion.person, allow)
+    return occasion.reply(words.answered(asked[0].ask, allow), doing=(effect,))
+
+
+def _could_have_seen(occasion: Occasion, approval: OpenApproval) -> bool:
+    """A bare answer that was written before the request was meant for an earlier one."""
+    written_ms = occasion.arrival.received_ms
+    if occasion.input.sent_ms is not None:
+        written_ms = min(written_ms, occasion.input.sent_ms + CLOCK_SKEW_MS)
+    return written_ms >= approval.opened_ms

@@ -1,0 +1,135 @@
+"""Joining the queue, and the commands that list, shorten, stop and resume it."""
+
+from holdfast.actors.dispatcher.occasion import Occasion
+from holdfast.actors.dispatcher.places import dispatch_mode
+from holdfast.actors.words import queues as words
+from holdfast.protocol.messages.dispatch import (
+    Amend,
+    CancelTurn,
+    Conversation,
+    Decide,
+    Effect,
+    Halt,
+    LiftPause,
+    Pause,
+    Unpark,
+    Waiting,
+    Withdraw,
+)
+from holdfast.protocol.records import InputKind
+from holdfast.protocol.states import ReceiptState
+
+
+def admit(occasion: Occasion) -> Decide:
+    """A person's message for the agent."""
+    conversation, activity, agent = occasion.conversation, occasion.activity, occasion.agent
+    if conversation is None:
+        return occasion.queue()
+    effects: tuple[Effect, ...] = (Unpark(conversation.id),) if conversation.park else ()
+    if conversation.paused:
+        return occasion.queue(doing=(*effects, LiftPause(conversation.id, first=occasion.receipt)))
+    if activity.approvals and not agent.approval_timeout_s:
+        return occasion.refuse_burst("awaiting_approval", words.AWAITING_APPROVAL)
+    if activity.waiting.get(InputKind.TEXT, 0) >= agent.queue_limit:
+        return occasion.refuse_burst("queue_full", words.full(agent.queue_limit), doing=effects)
+    if conversation.turn and _may_steer(occasion, conversation):
+        return occasion.queue(
+            doing=(CancelTurn(conversation.id, conversation.turn.id, Halt.STEER),)
+        )
+    if why := _reason_to_wait(occasion, conversation):
+        position = sum(activity.waiting.values()) + 1
+        return occasion.queue(words.queued(occasion.receipt, position, why), doing=effects)
+    return occasion.queue(doing=effects)
+
+
+def _may_steer(occasion: Occasion, conversation: Conversation) -> bool:
+    item, activity = occasion.input, occasion.activity
+    if dispatch_mode(occasion.agent, item.route, shared=item.shared) != "steer":
+        return False
+    # Behind another's input it could not start anew anyway: nothing overtakes.
+    ahead = (*activity.running, *conversation.queue)
+    own = all(other.author == occasion.person and not other.kind.is_unattended for other in ahead)
+    return own and not activity.approvals
+
+
+def _reason_to_wait(occasion: Occasion, conversation: Conversation) -> str | None:
+    if occasion.activity.approvals:
+        return words.BEHIND_APPROVAL
+    if conversation.turn:
+        return words.BEHIND_TURN
+    if conversation.errand:
+        return words.BEHIND_ERRAND
+    return words.BEHIND_HOLD if conversation.held and occasion.agent.after_hold == "wait" else None
+
+
+def edit(occasion: Occasion) -> Decide:
+    original = occasion.arrival.original
+    if original and original.sender != occasion.input.sender:
+        return occasion.refuse("not_author")
+    if original and original.unchanged:  # platforms report edits that nobody made
+        return occasion.refuse("unchanged")
+    if original and original.state in (ReceiptState.QUEUED, ReceiptState.PREPARED):
+        return occasion.reply(words.EDITED, doing=(Amend(original.receipt, occasion.receipt),))
+    replies = [words.EDITED_TOO_LATE] if original and original.was_read else []
+    return occasion.refuse("not_in_queue", *replies)
+
+
+def show(occasion: Occasion, argument: str) -> Decide:
+    if argument.lower().split()[:1] == ["drop"]:
+        return _drop(occasion, argument[4:].strip())
+    if not occasion.queued:
+        return occasion.reply(words.EMPTY)
+    return occasion.reply(
+        words.listing(occasion.queued, occasion.activity.waiting, occasion.person)
+    )
+
+
+def cancel(occasion: Occasion, argument: str) -> Decide:
+    """Takes a position, a button's `#receipt`, `all`, or nothing for one's own last message."""
+    queue = occasion.queued
+    own = [item for item in queue if item.author == occasion.person]
+    if argument.lower() in ("", "all"):
+        chosen = own if argument else sorted(own, key=lambda item: item.receipt)[-1:]
+        if not chosen:
+            return occasion.refuse("not_in_queue", words.NONE_OF_YOURS)
+    else:
+        chosen = [w for n, w in enumerate(queue, 1) if argument in (str(n), f"#{w.receipt}")]
+        if not chosen:
+            return occasion.refuse("not_in_queue", words.NOT_IN_QUEUE)
+        if chosen[0] not in own:
+            return occasion.refuse("not_author", words.NOT_AUTHOR)
+    return _withdraw(occasion, chosen, "withdrawn")
+
+
+def _drop(occasion: Occasion, newest: str) -> Decide:
+    """The offer in the reply to `/stop`. Its button spares what has come since."""
+    if not (occasion.conversation and occasion.conversation.paused):
+        return occasion.refuse("not_paused", words.DROP_NEEDS_PAUSE)
+    digits = newest.removeprefix("#")
+    last = int(digits) if digits.isdecimal() and len(digits) < 19 else occasion.receipt
+    if chosen := [item for item in occasion.queued if item.receipt <= last]:
+        return _withdraw(occasion, chosen, "dropped")
+    return occasion.refuse("not_in_queue", words.EMPTY)
+
+
+def _withdraw(occasion: Occasion, inputs: list[Waiting], reason: str) -> Decide:
+    effect = Withdraw(tuple(item.receipt for item in inputs), reason, occasion.input.route)
+    return occasion.reply(words.withdrawn(inputs), doing=(effect,))
+
+
+def stop(occasion: Occasion, argument: str) -> Decide:
+    if (conversation := occasion.conversation) is None:
+        return occasion.reply(words.NOTHING_TO_STOP)
+    effects: tuple[Effect, ...] = (Pause(conversation.generation, occasion.receipt),)
+    if conversation.turn:
+        effects += (CancelTurn(conversation.id, conversation.turn.id, Halt.STOP),)
+    reply = words.stopped(bool(conversation.turn), conversation.queue, occasion.activity.waiting)
+    return occasion.reply(reply, doing=effects)
+
+
+def resume(occasion: Occasion, argument: str) -> Decide:
+    conversation = occasion.conversation
+    if conversation is None or not (conversation.paused or conversation.park):
+        return occasion.reply(words.NOT_PAUSED)
+    effects = (LiftPause(conversation.id), Unpark(conversation.id, retell=True))
+    return occasion.reply(words.RESUMED, doing=effects)

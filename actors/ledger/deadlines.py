@@ -1,0 +1,42 @@
+"""What falls due by the clock: approvals expire, errands are aborted, holds are told again."""
+
+from holdfast.actors.ledger import approvals, errands, holds
+from holdfast.actors.ledger.books import Books, transaction
+from holdfast.actors.ledger.outbox import post
+from holdfast.actors.words import holds as words
+from holdfast.protocol.messages.upkeep import MeetDeadlines
+from holdfast.protocol.records import CLI, channel_of
+
+DAY_MS = 24 * 3600 * 1000
+# A reminder that would be due this soon goes with the one that is, and not after it.
+NEARLY_DUE_MS = 30 * 60 * 1000
+
+_REMINDED = "FROM holds INDEXED BY holds_open WHERE closed_ms IS NULL AND remind_ms IS NOT NULL"
+
+
+@transaction
+def meet_deadlines(request: MeetDeadlines, books: Books) -> int | None:
+    coming = filter(None, (approvals.expire(books), errands.expire(books), _remind(books)))
+    return min((due_ms - books.now_ms for due_ms in coming), default=None)
+
+
+def _remind(books: Books) -> int | None:
+    """An hour after a hold, a day after it, then daily; one message for each cause."""
+    now_ms = books.now_ms
+    for reason in books.column(f"SELECT DISTINCT reason {_REMINDED} AND remind_ms <= ?", now_ms):
+        rows = books.rows(
+            f"SELECT id, opened_ms {_REMINDED} AND reason = ? AND opened_ms <= ? ORDER BY id",
+            reason,
+            now_ms - holds.FIRST_REMINDER_MS + NEARLY_DUE_MS,
+        )
+        for hold, opened_ms in rows:
+            has_had_a_day = opened_ms + DAY_MS <= now_ms + NEARLY_DUE_MS
+            books.update("holds", hold, remind_ms=(now_ms if has_had_a_day else opened_ms) + DAY_MS)
+            books.audit("hold.reminded", hold=hold)
+        merged = [holds.read(books, hold) for hold, _ in rows]
+        owners = [a.owner_route for a in books.launch.access.values() if a.owner_route]
+        for route in owners or {h.route for h in merged if channel_of(h.route) != CLI}:
+            theirs = [hold for hold in merged if owners or hold.route == route]
+            post(books, route, words.reminder(theirs, now_ms))
+    due_ms: int | None = books.value(f"SELECT min(remind_ms) {_REMINDED}")
+    return due_ms

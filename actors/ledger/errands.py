@@ -1,0 +1,157 @@
+"""Transactions of errands: `/new`, a return to an earlier session, and a change of mode or model.
+
+Nothing changes until the commit, so an abort leaves the conversation exactly as it was.
+"""
+
+from holdfast.actors.ledger import conversations, holds, leases, queues, turns
+from holdfast.actors.ledger.books import Books, conflict, to_json, transaction
+from holdfast.actors.ledger.outbox import post
+from holdfast.actors.words import errands as words
+from holdfast.protocol import topics
+from holdfast.protocol.messages.errands import (
+    ERRAND_S,
+    AbortErrand,
+    BeginErrand,
+    CommitErrand,
+    Errand,
+    ErrandKind,
+)
+from holdfast.protocol.records import Message
+from holdfast.protocol.states import ErrandState, LeaseState
+
+
+def open_errand(books: Books, conversation: int) -> Errand | None:
+    row = books.row(
+        "SELECT id, kind, value, due_ms, returns_to, generation FROM errands "
+        "WHERE state = 'prepared' AND conversation = ?",
+        conversation,
+    )
+    if row is None:
+        return None
+    errand, kind, value, due_ms, returns_to, generation = row
+    picked = choices(books, returns_to or generation)
+    if kind == ErrandKind.NEW:  # a mode is not carried over: it may be one that never asks
+        picked.pop(ErrandKind.MODE, None)
+    return Errand(errand, ErrandKind(kind), value, (due_ms - books.now_ms) / 1000, picked)
+
+
+def choices(books: Books, generation: int) -> dict[ErrandKind, str]:
+    picked = books.one("SELECT mode, model FROM generations WHERE id = ?", generation)
+    return {k: v for k, v in zip((ErrandKind.MODE, ErrandKind.MODEL), picked, strict=True) if v}
+
+
+@transaction
+def begin_errand(request: BeginErrand, books: Books) -> None:
+    conversation, current = books.one(
+        "SELECT conversation, generation FROM receipts JOIN conversations "
+        "ON conversations.id = conversation WHERE receipts.id = ?",
+        request.receipt,
+    )
+    if not turns.is_idle(books, conversation, request.generation or current):
+        raise conflict("the conversation is not idle")
+    books.create(
+        ErrandState.PREPARED,
+        conversation=conversation,
+        generation=current,
+        receipt=request.receipt,
+        kind=request.kind,
+        value=request.value,
+        returns_to=request.returns_to,
+        due_ms=books.now_ms + ERRAND_S * 1000,
+    )
+    leases.stir(books, conversation)
+    books.wake(topics.SCHEDULER)
+
+
+@transaction
+def commit_errand(request: CommitErrand, books: Books) -> bool:
+    lease = leases.own(books)
+    conversation = lease.conversation
+    state, kind, value, returns_to, receipt, generation, is_valid = books.one(
+        """
+        SELECT state, kind, value, returns_to, receipt, errands.generation,
+            errands.generation = conversations.generation AND due_ms > ?
+        FROM errands JOIN conversations ON conversations.id = conversation
+        WHERE errands.id = ? AND conversation = ?
+        """,
+        *(books.now_ms, request.errand, conversation),
+    )
+    if state != ErrandState.PREPARED:
+        return bool(state == ErrandState.COMMITTED)
+    if not is_valid:
+        abort(books, conversation, "expired", words.TOO_SLOW)
+        return False
+
+    books.move(request.errand, ErrandState.COMMITTED, conversation=conversation)
+    if (kind := ErrandKind(kind)).rotates:
+        generation = returns_to or books.insert(
+            "generations",
+            conversation=conversation,
+            created_ms=books.now_ms,
+            session_id=request.session_id,
+            model=choices(books, generation).get(ErrandKind.MODEL),
+        )
+        reply = _rotate(books, conversation, generation, kind, receipt)
+        if lease.state is LeaseState.STARTING:
+            books.move(lease.id, LeaseState.READY, resumable=request.resumable)
+    elif value is None:
+        reply = words.choices(kind, request.features)
+    else:
+        selector = request.features.selectors[kind]
+        books.update("generations", generation, **{kind.value: selector.current})
+        reply = words.switched(kind, selector)
+    books.update("generations", generation, features=to_json(request.features))
+    _reply(books, conversation, receipt, reply)
+    return True
+
+
+@transaction
+def abort_errand(request: AbortErrand, books: Books) -> None:
+    conversation = leases.own(books).conversation
+    if (errand := open_errand(books, conversation)) and errand.id == request.errand:
+        abort(books, conversation, "agent_failed", request.cause)
+
+
+def abort(books: Books, conversation: int, reason: str, cause: str) -> None:
+    if errand := open_errand(books, conversation):
+        books.move(errand.id, ErrandState.ABORTED, conversation=conversation, reason=reason)
+        receipt = books.value("SELECT receipt FROM errands WHERE id = ?", errand.id)
+        _reply(books, conversation, receipt, words.aborted(errand.kind, cause))
+
+
+def abort_all(books: Books) -> None:
+    for conversation in books.column("SELECT conversation FROM errands WHERE state = 'prepared'"):
+        abort(books, conversation, "restart", words.RESTARTED)
+
+
+def expire(books: Books) -> int | None:
+    """Abort those whose time is up, and return when the next one's is."""
+    for conversation in books.column(
+        "SELECT conversation FROM errands WHERE state = 'prepared' AND due_ms <= ?", books.now_ms
+    ):
+        abort(books, conversation, "expired", words.TOO_SLOW)
+    due_ms: int | None = books.value("SELECT min(due_ms) FROM errands WHERE state = 'prepared'")
+    return due_ms
+
+
+def _rotate(
+    books: Books, conversation: int, generation: int, kind: ErrandKind, receipt: int
+) -> Message:
+    # What was written after the command was meant for the session that it asked for.
+    stale = [item for item in queues.waiting(books, conversation) if item.receipt < receipt]
+    route = books.value("SELECT route FROM receipts WHERE id = ?", receipt)
+    queues.cancel(books, stale, "new_session", route)
+    holds.record_evidence(books, conversation, {})
+    conversations.unpark(books, conversation)
+    books.update(
+        "conversations", conversation, generation=generation, turn_failures=0, park_told_ms=None
+    )
+    books.audit("conversation.rotated", conversation=conversation, generation=generation)
+    books.wake(topics.PAUSE)
+    return words.rotated(kind, stale, paused=queues.is_paused(books, conversation))
+
+
+def _reply(books: Books, conversation: int, receipt: int, reply: Message) -> None:
+    route = books.value("SELECT route FROM receipts WHERE id = ?", receipt)
+    post(books, route, reply, receipt=receipt)
+    leases.stir(books, conversation)

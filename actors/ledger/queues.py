@@ -1,0 +1,128 @@
+"""Transactions of a conversation's queue: withdrawing and amending inputs, and the pause."""
+
+import uuid
+from collections import defaultdict
+from collections.abc import Sequence
+
+from holdfast.actors.ledger.books import Books, Value, conflict, transaction
+from holdfast.actors.ledger.outbox import post
+from holdfast.actors.words import queues as words
+from holdfast.protocol import topics
+from holdfast.protocol.messages.dispatch import Amend, LiftPause, Pause, Waiting, Withdraw
+from holdfast.protocol.messages.upkeep import PauseReport, ReadPauses
+from holdfast.protocol.records import InputKind, Route
+from holdfast.protocol.states import ReceiptState
+
+# A pause that is left behind on an earlier generation stops nothing.
+PAUSED = (
+    "FROM generations INDEXED BY generations_paused JOIN conversations "
+    "ON conversations.id = conversation AND generation = generations.id WHERE paused_ms IS NOT NULL"
+)
+
+
+def select(books: Books, condition: str, *values: Value) -> tuple[Waiting, ...]:
+    rows = books.rows(
+        "SELECT id, route, sender, substr(text, 1, 100), decision, kind, shared, precedence "
+        f"FROM receipts WHERE {condition}",
+        *values,
+    )
+    return tuple(
+        Waiting(receipt, route, sender, text, decision, InputKind(kind), bool(shared), bool(first))
+        for receipt, route, sender, text, decision, kind, shared, first in rows
+    )
+
+
+def waiting(books: Books, conversation: int, limit: int = -1) -> tuple[Waiting, ...]:
+    condition = "state = 'queued' AND conversation = ? ORDER BY precedence DESC, id LIMIT ?"
+    return select(books, condition, conversation, limit)
+
+
+@transaction
+def withdraw(request: Withdraw, books: Books) -> None:
+    inputs = [select(books, "id = ? AND state = 'queued'", n) for n in request.receipts]
+    if not all(inputs):
+        raise conflict("an input is no longer waiting")
+    cancel(books, [found[0] for found in inputs], request.reason, request.by)
+
+
+def cancel(books: Books, inputs: Sequence[Waiting], reason: str, by: Route) -> None:
+    """Cancel waiting inputs. The route that asked gets its own reply; any other is told here."""
+    elsewhere = defaultdict(list)
+    for item in inputs:
+        books.move(item.receipt, ReceiptState.CANCELLED, reason=reason)
+        books.wake_readers(item.route)
+        if item.route != by and item.kind is not InputKind.FIRING:
+            elsewhere[item.route].append(item)
+    for route, items in elsewhere.items():
+        post(books, route, words.cancelled_by_another(items), receipt=items[0].receipt)
+    books.queue_changed()
+
+
+@transaction
+def amend(request: Amend, books: Books) -> None:
+    if not books.rows(
+        "UPDATE receipts SET text = (SELECT text FROM receipts WHERE id = ?) "
+        "WHERE id = ? AND state IN ('queued', 'prepared') RETURNING id",
+        request.edit,
+        request.receipt,
+    ):
+        raise conflict("the input is no longer waiting")
+    books.audit("receipt.edited", receipt=request.receipt, edit=request.edit)
+
+
+def is_paused(books: Books, conversation: int) -> bool:
+    return bool(books.row(f"SELECT 1 {PAUSED} AND conversation = ?", conversation))
+
+
+@transaction
+def pause(request: Pause, books: Books) -> None:
+    conversation = books.value(
+        "SELECT conversations.id FROM generations JOIN conversations ON conversations.id = "
+        "conversation WHERE generations.id = ?1 AND generation = ?1",
+        request.generation,
+    )
+    if conversation is None:
+        raise conflict("the conversation has a new generation")
+    books.run(
+        "UPDATE generations SET paused_ms = coalesce(paused_ms, ?), paused_by = ? WHERE id = ?",
+        *(books.now_ms, request.receipt, request.generation),
+    )
+    books.audit("conversation.paused", conversation=conversation, receipt=request.receipt)
+    books.wake(topics.PAUSE)
+
+
+@transaction
+def lift_pause(request: LiftPause, books: Books) -> None:
+    lift(books, request.conversation, [request.first] if request.first else [])
+
+
+def lift(books: Books, conversation: int, first: Sequence[int]) -> None:
+    """End the pause, if there is one, and put the inputs that ended it ahead of all others."""
+    generation = books.value(f"SELECT generation {PAUSED} AND conversation = ?", conversation)
+    if generation is None:
+        return
+    books.update("generations", generation, paused_ms=None, paused_by=None)
+    highest = books.value(
+        "SELECT max(precedence) FROM receipts WHERE state = 'queued' AND conversation = ?",
+        conversation,
+    )
+    for receipt in first:
+        books.update("receipts", receipt, precedence=highest + 1)
+    books.audit("conversation.resumed", conversation=conversation)
+    books.wake(topics.PAUSE)
+
+
+@transaction
+def read_pauses(request: ReadPauses, books: Books) -> PauseReport | None:
+    since_ms, newest = books.one(f"SELECT min(paused_ms), max(paused_by) {PAUSED}")
+    if since_ms is None:
+        return None
+    letters, tasks = books.one(
+        f"""
+        SELECT count(*) FILTER (WHERE kind != 'firing'),
+               count(DISTINCT json_array(source, source_id)) FILTER (WHERE kind = 'firing')
+        FROM receipts WHERE state = 'queued' AND conversation IN (SELECT conversation {PAUSED})
+        """
+    )
+    ledger = uuid.UUID(books.value("SELECT uuid FROM ledger"))
+    return PauseReport(since_ms, str(uuid.uuid5(ledger, f"receipt:{newest}")), letters, tasks)

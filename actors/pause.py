@@ -1,0 +1,106 @@
+"""The pause actor: keeps `<pause_root>/<agent>/pauza.json` for outside monitors to read."""
+
+import os
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
+from functools import partial
+from pathlib import Path
+
+import msgspec
+import trio
+
+from holdfast.actors.runloop import Actor
+from holdfast.protocol import topics
+from holdfast.protocol.clock import now_ms
+from holdfast.protocol.config import AGENT_NAME
+from holdfast.protocol.link import Bell, Ledger
+from holdfast.protocol.messages.upkeep import PauseReport, ReadPauses
+
+FILE = "pauza.json"
+REFRESH_S = 60
+LEDGER_S = 20
+
+_DRAFT = f".{FILE}.new"
+
+
+async def run(actor: Actor) -> None:
+    async with actor.open_ledger(topics.PAUSE) as ledger:
+        with ledger.listen(topics.PAUSE) as bell:
+            await actor.until_stopped(partial(keep_published, actor, ledger, bell))
+
+
+async def keep_published(actor: Actor, ledger: Ledger, bell: Bell) -> None:
+    assert actor.agent.pause_root, "the actor is started only for an agent that has the setting"
+    root, agent = Path(actor.agent.pause_root), actor.launch.agent_name
+    published: PauseReport | None = None
+    refresh_at = trio.current_time()
+    while True:
+        with trio.move_on_after(LEDGER_S) as patience:
+            report = await ledger.ask(ReadPauses())
+        if patience.cancelled_caught:  # what could not be counted is never published as zero
+            actor.report("the ledger does not answer, so the pause file is left as it is")
+            continue
+        if report != published or trio.current_time() >= refresh_at:
+            published, refresh_at = report, trio.current_time() + REFRESH_S
+            try:
+                publish(root, agent, render(agent, report, now_ms()) if report else None)
+                trouble = None
+            except OSError as error:
+                trouble = f"the pause file in {root / agent} is not kept: {error}"
+        actor.report(trouble)
+        await bell.wait(refresh_at - trio.current_time())
+
+
+def render(agent: str, report: PauseReport, at_ms: int) -> bytes:
+    document = {
+        "agent": agent,
+        "paused": True,
+        "since": _timestamp(report.since_ms),
+        "by": "stop-owner",
+        "command_id": report.command_id,
+        "queue": {"letters": report.letters, "tasks": report.tasks},
+        "updated": _timestamp(at_ms),
+    }
+    return msgspec.json.encode(document) + b"\n"
+
+
+def publish(root: Path, agent: str, content: bytes | None) -> None:
+    """Replace the file atomically, or remove it. Raises `OSError`, also for an unsafe place."""
+    with _safe_directory(root, agent) as directory:
+        with suppress(FileNotFoundError):
+            os.unlink(_DRAFT if content else FILE, dir_fd=directory)
+        if content:
+            with open(_DRAFT, "xb", opener=partial(os.open, mode=0o600, dir_fd=directory)) as draft:
+                os.fchmod(draft.fileno(), 0o644)
+                draft.write(content)
+                draft.flush()
+                os.fsync(draft.fileno())
+            os.rename(_DRAFT, FILE, src_dir_fd=directory, dst_dir_fd=directory)
+        os.fsync(directory)
+
+
+@contextmanager
+def _safe_directory(root: Path, agent: str) -> Iterator[int]:
+    """Readers trust the file, so nobody else may be able to write where it lies."""
+    if not AGENT_NAME.fullmatch(agent):
+        raise PermissionError("the agent's name is not safe as a directory's")
+    root.mkdir(mode=0o755, parents=True, exist_ok=True)
+    if (root / agent).is_symlink():
+        raise PermissionError("the directory is a symbolic link")
+    (root / agent).mkdir(mode=0o755, exist_ok=True)
+    directory = os.open(root / agent, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
+    try:
+        facts = os.fstat(directory)
+        if facts.st_uid != os.geteuid():
+            raise PermissionError("the directory belongs to another user")
+        if facts.st_mode & (stat.S_IWGRP | stat.S_IWOTH):
+            raise PermissionError("others can write to the directory; mend it with chmod go-w")
+        yield directory
+    finally:
+        os.close(directory)
+
+
+def _timestamp(at_ms: int) -> str:
+    return f"{datetime.fromtimestamp(at_ms // 1000, UTC):%Y-%m-%dT%H:%M:%S}.{at_ms % 1000:03}Z"

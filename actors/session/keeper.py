@@ -1,0 +1,132 @@
+"""Keeping a conversation's session: opening it, and running the errands that change it."""
+
+from pathlib import Path
+
+import trio
+
+from holdfast.actors.session import acp
+from holdfast.actors.session.process import AgentProcess, preset_of
+from holdfast.actors.session.rpc import Disconnected, RemoteError
+from holdfast.actors.session.session import Impossible, Session, greet
+from holdfast.actors.words import errands as errand_words
+from holdfast.actors.words import starting as words
+from holdfast.protocol.config import Agent
+from holdfast.protocol.link import Bell, Ledger
+from holdfast.protocol.log import log
+from holdfast.protocol.messages.errands import (
+    AbortErrand,
+    CommitErrand,
+    Describe,
+    Errand,
+    ErrandKind,
+    Features,
+)
+from holdfast.protocol.messages.session import Opened, Orders, StartFailed
+
+_FAILURES = (OSError, Disconnected, RemoteError, Impossible, ValueError, trio.TooSlowError)
+
+
+class Keeper:
+    def __init__(self, agent: Agent, ledger: Ledger, process: AgentProcess, bell: Bell) -> None:
+        self.session: Session | None = None
+        self._agent = agent
+        self._ledger = ledger
+        self._process = process
+        self._bell = bell
+        self._can: acp.Capabilities | None = None
+        self._described = Features()
+
+    async def open(self, orders: Orders) -> StartFailed | None:
+        """Bring the conversation's session back, or make a new one where that cannot be done."""
+        try:
+            with trio.fail_after(self._agent.start_timeout_s):
+                session = await self._blank_session()
+                evidence = None
+                if orders.session_id:
+                    evidence = await session.restore(orders.session_id, orders.markers)
+                if evidence is None:
+                    await session.create()
+                await session.set_up(orders.choices)
+        except _FAILURES as error:
+            return StartFailed(await self._explain(error))
+        self._adopt(session)
+        await self._ledger.ask(
+            Opened(session.id, evidence is not None, session.resumable, evidence or {})
+        )
+        return None
+
+    async def run_errand(self, errand: Errand) -> StartFailed | None:
+        """The session in use is given up only once the ledger has committed its successor."""
+        try:
+            with trio.fail_after(max(errand.left_s, 0)):
+                session = await self._carry_out(errand)
+        except _FAILURES as error:
+            is_slow = isinstance(error, trio.TooSlowError)
+            cause = errand_words.TOO_SLOW if is_slow else await self._explain(error, errand)
+            if self.session is None and not isinstance(error, Impossible):
+                return StartFailed(cause)
+            await self._ledger.ask(AbortErrand(errand.id, cause))
+        else:
+            commit = CommitErrand(errand.id, session.id, session.resumable, session.offers.features)
+            if await self._ledger.ask(commit):
+                self._adopt(session)
+            elif session is not self.session:
+                session.close()
+        if self.session:
+            self.session.listen()
+        return None
+
+    async def describe(self) -> None:
+        if self.session and (features := self.session.offers.features) != self._described:
+            await self._ledger.ask(Describe(features))
+            self._described = features
+
+    async def _carry_out(self, errand: Errand) -> Session:
+        if not errand.kind.rotates:
+            assert self.session
+            if errand.value:
+                await self.session.choose(errand.kind, errand.value)
+            return self.session
+        session = await self._blank_session()
+        if errand.kind is ErrandKind.NEW:
+            await session.create()
+        elif await session.restore(errand.value or "") is None:
+            raise Impossible(errand_words.CANNOT_RETURN)
+        await session.set_up(errand.choices)
+        return session
+
+    async def _blank_session(self) -> Session:
+        if self._can is None:
+            self._process.start()
+            self._can = await greet(self._process.connection)
+        return Session(self._process.connection, self._can, self._agent, self._bell)
+
+    def _adopt(self, session: Session) -> None:
+        if self.session and self.session.id != session.id:
+            self.session.close()
+        self.session = session
+        self._process.note_ready()
+
+    async def _explain(self, error: Exception, errand: Errand | None = None) -> str:
+        agent, process, preset = self._agent, self._process, preset_of(self._agent)
+        match error:
+            case trio.TooSlowError():
+                cause = words.too_slow(agent.start_timeout_s) + process.complaint()
+            case FileNotFoundError() if not Path(agent.cwd).is_dir():  # noqa: ASYNC240
+                cause = words.no_directory(agent.cwd)
+            case FileNotFoundError():
+                cause = words.missing(process.command[0], preset.install)
+            case Disconnected():
+                cause = words.died(await process.last_words())
+            case RemoteError() if acp.is_locked_out(error):
+                cause = words.logged_out(process.presentable(str(error)), preset.login)
+            case RemoteError() if errand:
+                cause = errand_words.refused_by_agent(process.presentable(str(error)))
+            case Impossible() if errand:
+                cause = str(error)
+            case ValueError():
+                cause = words.not_acp(str(error))
+            case _:
+                cause = words.failed(process.presentable(str(error)))
+        log.warning("agent.failed", cause=cause)
+        return cause

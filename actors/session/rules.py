@@ -1,0 +1,96 @@
+"""What the operator's rules say of a tool call that an agent asks permission for."""
+
+import os
+import re
+import shlex
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from holdfast.actors.session.calls import Call
+from holdfast.protocol.config import Rules, Verdict
+from holdfast.protocol.messages.approvals import Ruling
+
+# Whatever lets a shell run, or write, more than the words say. Quotes do not excuse them.
+_CHAINING = re.compile(r"[;&|<>`$(){}\\\n\r]")
+_ASSIGNMENT = re.compile(r"\w+=.*", re.DOTALL)
+_LEAVES = re.compile(r"^[/~$]|(^|[/{,])\.\.|[{,][/~]")
+
+_BY_KIND: dict[Verdict, Ruling] = {"allow": Ruling.ALLOW, "ask": Ruling.ASK, "deny": Ruling.DENY}
+_BY_COMMAND = _BY_KIND | {"ask": Ruling.ALWAYS_ASK}
+
+
+def judge(call: Call, cwd: str, agent: Rules, route: Rules) -> Ruling:
+    """A command's rule goes before its kind's, and a route's before the agent's."""
+    command = call.command or ""
+    by_command = _for_command(command, agent.commands | route.commands)
+    by_kind = _for_kind(call, route) or _for_kind(call, agent)
+    if by_kind == "deny":
+        # An exception is for one plain command, and is not the agent's to make on a route.
+        exceptions = route if _for_kind(call, route) else agent
+        if _CHAINING.search(command) or not _for_command(
+            command, exceptions.commands | route.commands
+        ):
+            return Ruling.DENY
+    if by_command:
+        return _BY_COMMAND[by_command]
+    if by_kind:
+        return _BY_KIND[by_kind]
+    return Ruling.ALLOW if _only_looks_inside(call, Path(cwd)) else Ruling.ASK
+
+
+def _for_kind(call: Call, rules: Rules) -> Verdict | None:
+    return next((verdict for kind, verdict in rules.kinds.items() if kind == call.kind), None)
+
+
+def _for_command(command: str, rules: Mapping[str, Verdict]) -> Verdict | None:
+    """Only a plain command can be allowed by its words. Any part of a chain can restrict it."""
+    if not rules:
+        return None
+    verdicts = set()
+    for part in _CHAINING.split(command):
+        words = _words(part)
+        while words and _ASSIGNMENT.fullmatch(words[0]):
+            del words[0]
+        if words:
+            verdicts |= {_longest(words, rules), _longest([Path(words[0]).name, *words[1:]], rules)}
+    if verdicts & {"deny", "ask"}:
+        return "deny" if "deny" in verdicts else "ask"
+    is_allowed = not _CHAINING.search(command) and _longest(_words(command), rules) == "allow"
+    return "allow" if is_allowed else None
+
+
+def _words(command: str) -> list[str]:
+    try:
+        return shlex.split(command)
+    except ValueError:  # a quote that the cut at an operator has left open
+        return re.sub("['\"]", " ", command).split()
+
+
+def _longest(words: list[str], rules: Mapping[str, Verdict]) -> Verdict | None:
+    fitting = [rule for rule in rules if words[: len(rule.split())] == rule.split()]
+    return rules[max(fitting, key=lambda rule: len(rule.split()))] if fitting else None
+
+
+def _only_looks_inside(call: Call, cwd: Path) -> bool:
+    if call.kind not in ("read", "search") or (call.kind == "read" and not call.paths):
+        return False
+    # Agents name their arguments as they like, so whatever looks like a way out is taken for one.
+    suspects = (text for text in _strings(call.arguments) if _LEAVES.search(text))
+    return all(_is_inside(path, cwd) for path in (*call.paths, *suspects))
+
+
+def _strings(value: object) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for member in value.values() if isinstance(value, dict) else value:
+            yield from _strings(member)
+
+
+def _is_inside(path: str, cwd: Path) -> bool:
+    if path.startswith(("~", "$")) or re.search(r"[{*?[].*\.\.|[{,][/~]|://", path):
+        return False
+    try:
+        return Path(os.path.realpath(cwd / path)).is_relative_to(os.path.realpath(cwd))
+    except (OSError, ValueError):
+        return False

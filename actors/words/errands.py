@@ -1,0 +1,83 @@
+"""Words about sessions, modes and models."""
+
+from collections.abc import Sequence
+
+from holdfast.actors.words.phrases import duration, excerpt, paragraphs, quote
+from holdfast.actors.words.queues import by_kind
+from holdfast.protocol.messages.dispatch import Generation, Waiting
+from holdfast.protocol.messages.errands import ERRAND_S, ErrandKind, Features, Selector
+from holdfast.protocol.records import Button, Message
+
+LISTED = 30
+BUTTONS = 6
+
+TOO_SLOW = f"The agent was not ready within {ERRAND_S} seconds."
+RESTARTED = "holdfast restarted meanwhile."
+AGENT_GONE = "The agent's process ended meanwhile."
+CANNOT_RETURN = "This agent cannot bring an earlier session back."
+
+TURN_IN_PROGRESS = Message("A turn is in progress. Wait for its answer, or /stop it first.")
+ERRAND_IN_PROGRESS = Message("The last command is still being carried out. Wait for its reply.")
+NO_SESSIONS = Message("There is no session yet. Your first message starts one.")
+NO_SUCH_SESSION = Message("There is no such session. /sessions lists them.")
+ALREADY_THERE = Message("That is the current session.")
+OWNER_ONLY = Message("Only the owner can do that.")
+
+
+def rotated(kind: ErrandKind, cancelled: Sequence[Waiting], *, paused: bool) -> Message:
+    head = "New session started." if kind is ErrandKind.NEW else "Back in the earlier session."
+    return Message(
+        paragraphs(
+            head + (" It is paused: write to it, or /resume." if paused else ""),
+            f"Cancelled with the old session:\n\n{by_kind(cancelled)}" if cancelled else None,
+        )
+    )
+
+
+def aborted(kind: ErrandKind, cause: str) -> Message:
+    thing = "session" if kind.rotates else kind
+    return Message(f"The {thing} is unchanged. {cause}")
+
+
+def refused_by_agent(said: str) -> str:
+    return f"The agent said: {said}"
+
+
+def not_offered(kind: ErrandKind, name: str) -> str:
+    return f"The agent has no {kind} {quote(name)}. /{kind} lists those it has."
+
+
+def sessions(generations: Sequence[Generation], current: int, now_ms: int) -> Message:
+    shown = [g for g in generations if g.id == current or g in generations[-10:]]
+    lines = [
+        f"{g.number}. {quote(g.excerpt) if g.excerpt else 'Empty'}, "
+        f"{duration((now_ms - g.created_ms) / 1000)} old{' (current)' if g.id == current else ''}"
+        for g in shown
+    ]
+    others = [g for g in shown if g.id != current and g.excerpt][-BUTTONS:]
+    return Message(
+        paragraphs("\n".join(lines), "/sessions NUMBER returns to one." if others else None),
+        tuple(Button(f"Return to {g.number}", f"/sessions {g.number}") for g in others),
+    )
+
+
+def choices(kind: ErrandKind, features: Features) -> Message:
+    if (selector := features.selectors.get(kind)) is None:
+        return Message(f"This agent offers no {kind}s to choose from.")
+    lines = [
+        f"• {choice.value}"
+        + (f": {excerpt(choice.name)}" if choice.name.lower() != choice.value.lower() else "")
+        + (" (current)" if choice.value == selector.current else "")
+        for choice in selector.choices[:LISTED]
+    ]
+    if len(selector.choices) > LISTED:
+        lines.append(f"and {len(selector.choices) - LISTED} more")
+    others = [choice for choice in selector.choices if choice.value != selector.current]
+    buttons = tuple(Button(excerpt(c.name, 30), f"/{kind} {c.value}") for c in others)
+    text = paragraphs("\n".join(lines), f"/{kind} NAME switches.")
+    return Message(text, buttons if len(buttons) <= BUTTONS else ())
+
+
+def switched(kind: ErrandKind, selector: Selector) -> Message:
+    names = {choice.value: choice.name for choice in selector.choices}
+    return Message(f"The {kind} is now {excerpt(names.get(selector.current, selector.current))}.")

@@ -1,0 +1,81 @@
+"""Words for `/help`, `/status` and `/who`."""
+
+from collections.abc import Mapping
+
+from holdfast.actors.words.holds import tool_line
+from holdfast.actors.words.phrases import count, duration, excerpt, paragraphs, quote
+from holdfast.actors.words.queues import tally
+from holdfast.protocol.messages.dispatch import Arrival
+from holdfast.protocol.records import InputKind, Message
+from holdfast.protocol.states import TurnState
+
+AGENT_COMMANDS = 20
+
+_HELP = """Write to me, and the agent answers. What you write while it works waits its turn.
+
+/stop: stop the turn and pause; /resume goes on
+/queue: what waits; /cancel withdraws your last message
+/approve, /deny: answer a request for permission
+/new: start afresh; /sessions goes back
+/model, /mode: list and switch
+/status, /who: what is going on
+/holds: what was interrupted; /continue, /retry or /discard it
+/resend, /drop: for an answer that may not have arrived"""
+
+
+def help_with(agent_commands: Mapping[str, str]) -> Message:
+    lines = [f"/{name}: {excerpt(about, 60)}" for name, about in agent_commands.items()]
+    if len(lines) > AGENT_COMMANDS:
+        lines[AGENT_COMMANDS:] = [f"and {len(lines) - AGENT_COMMANDS} more"]
+    return Message(paragraphs(_HELP, (lines and "\n".join(["The agent's own:", *lines])) or None))
+
+
+def status(arrival: Arrival, holds: int) -> Message:
+    conversation, activity = arrival.conversation, arrival.activity
+    lines = [_doing(arrival)]
+    if tools := arrival.background.progress.tools:
+        lines.append(f"Last tool: {tool_line(tools[-1])}")
+    if conversation and conversation.paused:
+        lines.append("Paused: write to me, or /resume.")
+    if conversation and conversation.park:
+        lines.append(conversation.park.cause)
+    if activity.waiting:
+        lines.append(f"Waiting: {tally(activity.waiting)}. See /queue.")
+    if holds:
+        lines.append(f"Held: {count(holds, 'thing')}. See /holds.")
+    for kind, selector in arrival.background.features.selectors.items():
+        lines.append(f"{kind.capitalize()}: {excerpt(selector.current)}")
+    return Message("\n".join(lines))
+
+
+def who(arrival: Arrival, cwd: str, person: str) -> Message:
+    current = arrival.conversation and arrival.conversation.generation
+    lines = ["No session yet."]
+    for generation in arrival.background.generations:
+        if generation.id == current and generation.session_id:
+            age = duration((arrival.received_ms - generation.created_ms) / 1000)
+            lines = [f"Session {generation.number}, {age} old: {generation.session_id}"]
+    lines.append(f"Working directory: {cwd}")
+    running = arrival.activity.running
+    names = {InputKind.LETTER: "a letter", InputKind.FIRING: "a schedule"}
+    authors = dict.fromkeys(
+        names.get(item.kind, "you" if item.author == person else item.author) for item in running
+    )
+    lines.append(
+        f"Running for {', '.join(authors)}: {quote(running[0].excerpt)}"
+        if running
+        else "Nothing is running."
+    )
+    return Message("\n".join(lines))
+
+
+def _doing(arrival: Arrival) -> str:
+    conversation = arrival.conversation
+    if conversation is None or conversation.turn is None:
+        return "Setting up the session." if conversation and conversation.errand else "Idle."
+    if conversation.turn.state is TurnState.PREPARED:
+        return "Starting the agent."
+    if arrival.activity.approvals:
+        return "Waiting for /approve or /deny."
+    elapsed = duration((arrival.received_ms - conversation.turn.since_ms) / 1000)
+    return f"Working for {elapsed} on {quote(arrival.activity.running[0].excerpt)}."

@@ -1,0 +1,109 @@
+"""Words about the queue, and about stopping it."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+
+from holdfast.actors.words.phrases import count, paragraphs, quote
+from holdfast.protocol.messages.dispatch import Waiting
+from holdfast.protocol.records import Button, InputKind, Message
+
+LISTED = 10
+
+_NOUNS = {InputKind.LETTER: "letter", InputKind.FIRING: "scheduled task"}
+
+BEHIND_TURN = "It is read when the current turn ends."
+BEHIND_APPROVAL = "The agent is waiting for an answer first: /approve or /deny."
+BEHIND_HOLD = "It waits until the held turn is decided: see /holds."
+BEHIND_ERRAND = "It is read once the session is ready."
+
+AWAITING_APPROVAL = Message(
+    "That message will not be read: the agent is waiting for /approve or /deny, with no deadline. "
+    "Answer it or /stop, then write again."
+)
+EMPTY = Message("Nothing is waiting.")
+NOT_AUTHOR = Message("Only its author can withdraw that message.")
+NOT_IN_QUEUE = Message("That message is not waiting. /queue lists those that are.")
+NONE_OF_YOURS = Message("No message of yours is waiting. /stop stops a running turn.")
+NOT_PAUSED = Message("Nothing is paused.")
+DROP_NEEDS_PAUSE = Message("The whole queue can be dropped only after /stop.")
+NOTHING_TO_STOP = Message("Nothing is running.")
+RESUMED = Message("Resumed.", quiet=True)
+EDITED = Message("The waiting message is updated.", quiet=True)
+EDITED_TOO_LATE = Message(
+    "The agent has already read that message, so your edit changes nothing. Send it as a new one.",
+    quiet=True,
+)
+
+
+def _withdraw(label: str, receipt: int) -> Button:
+    return Button(label, f"/cancel #{receipt}")
+
+
+def queued(receipt: int, position: int, why: str) -> Message:
+    text = f"Queued at position {position}. {why} /cancel withdraws it."
+    return Message(text, (_withdraw("Withdraw", receipt),), quiet=True)
+
+
+def full(limit: int) -> Message:
+    return Message(
+        f"The queue is full, with {count(limit, 'message')} waiting. This one will not be read, "
+        "and neither will any that follow until there is room. /queue lists what waits."
+    )
+
+
+def tally(by_kind: Mapping[InputKind, int]) -> str:
+    return ", ".join(count(n, _NOUNS.get(kind, "message")) for kind, n in by_kind.items())
+
+
+def _numbered(queue: Sequence[Waiting], total: int) -> str:
+    lines = [f"{n}. {quote(item.excerpt)}" for n, item in enumerate(queue[:LISTED], 1)]
+    return "\n".join([*lines, f"and {total - LISTED} more"] if total > LISTED else lines)
+
+
+def by_kind(inputs: Sequence[Waiting]) -> str:
+    """A list for each kind of input."""
+    kinds = Counter(item.kind for item in inputs)
+    return paragraphs(
+        *(
+            f"{tally({kind: n})}:\n{_numbered([i for i in inputs if i.kind is kind], n)}"
+            for kind, n in kinds.items()
+        )
+    )
+
+
+def listing(queue: Sequence[Waiting], waiting: Mapping[InputKind, int], person: str) -> Message:
+    buttons = tuple(
+        _withdraw(f"Withdraw {n}", item.receipt)
+        for n, item in enumerate(queue[:LISTED], 1)
+        if item.author == person
+    )
+    text = f"Waiting: {tally(waiting)}.\n{_numbered(queue, sum(waiting.values()))}"
+    return Message(paragraphs(text, "/cancel NUMBER withdraws one." if buttons else ""), buttons)
+
+
+def withdrawn(inputs: Sequence[Waiting]) -> Message:
+    what = quote(inputs[0].excerpt) if len(inputs) == 1 else tally(Counter(i.kind for i in inputs))
+    return Message(f"Withdrawn: {what}.", quiet=True)
+
+
+def cancelled_by_another(inputs: Sequence[Waiting]) -> Message:
+    return Message(f"Cancelled from elsewhere, and not read by the agent: {by_kind(inputs)}")
+
+
+def stopped(
+    was_running: bool, queue: Sequence[Waiting], waiting: Mapping[InputKind, int]
+) -> Message:
+    head = "Stopped and paused." if was_running else "Paused. Nothing was running."
+    if not queue:
+        return Message(f"{head} Your next message, or /resume, goes on from here.")
+    return Message(
+        paragraphs(
+            f"{head} Still waiting: {tally(waiting)}.\n{_numbered(queue, sum(waiting.values()))}",
+            "/resume runs them, and /queue drop drops them. If you write first, your message "
+            "goes ahead and they follow.",
+        ),
+        (
+            Button("Resume", "/resume"),
+            Button("Drop them", f"/queue drop #{max(item.receipt for item in queue)}"),
+        ),
+    )

@@ -1,0 +1,79 @@
+"""Errands: commands that only the agent's process can carry out, such as `/new`.
+
+One is prepared by the dispatcher's decision, then committed by the session actor or aborted.
+"""
+
+from enum import StrEnum
+
+from holdfast.protocol.frames import Request
+from holdfast.protocol.records import Record
+
+ERRAND_S = 60
+
+
+class ErrandKind(StrEnum):
+    NEW = "new"
+    RETURN = "return"  # to an earlier session
+    MODE = "mode"
+    MODEL = "model"
+
+    @property
+    def rotates(self) -> bool:
+        return self in (ErrandKind.NEW, ErrandKind.RETURN)
+
+
+class Choice(Record, frozen=True):
+    value: str
+    name: str
+
+
+class Selector(Record, frozen=True):
+    """An agent's modes, or its models."""
+
+    current: str
+    choices: tuple[Choice, ...]
+
+
+class Features(Record, frozen=True):
+    """What an agent offers in a session."""
+
+    commands: dict[str, str] = {}  # names and descriptions
+    selectors: dict[ErrandKind, Selector] = {}
+
+
+class Errand(Record, frozen=True):
+    id: int
+    kind: ErrandKind
+    value: str | None  # the session to return to, or the choice asked for; None only lists
+    left_s: float
+    choices: dict[ErrandKind, str]  # for the session that it opens
+
+
+class BeginErrand(Request[None], frozen=True):
+    """Prepare an errand in an idle conversation. `receipt` is the command that asks for it."""
+
+    receipt: int
+    generation: int | None  # None where the command founds the conversation
+    kind: ErrandKind
+    value: str | None = None
+    returns_to: int | None = None  # a generation
+
+
+class CommitErrand(Request[bool], frozen=True):
+    """The agent has done it. False if the errand has been aborted meanwhile."""
+
+    errand: int
+    session_id: str
+    resumable: bool
+    features: Features
+
+
+class AbortErrand(Request[None], frozen=True):
+    errand: int
+    cause: str
+
+
+class Describe(Request[None], frozen=True):
+    """What the agent offers has changed."""
+
+    features: Features

@@ -1,0 +1,55 @@
+"""/stop, and the pause that it leaves."""
+
+import json
+
+import psutil
+
+from tests.rig.host import OWNER, is_alive
+
+
+def test_stop_cancels_the_turn_and_keeps_context_and_queue(host, telegram, agents):
+    host.start(pause_root=str(host.folder / "pause"))
+    telegram.say(OWNER, "work")
+    turn = agents.turn("work")
+    turn.say("So far")
+    telegram.say(OWNER, "waiting")
+    assert telegram.wait_for(OWNER, "position 1").silent
+
+    telegram.say(OWNER, "/stop")
+    reply = telegram.wait_for(OWNER, "Stopped and paused")
+    assert "“waiting”" in reply.text
+    assert list(reply.buttons) == ["Resume", "Drop them"]
+    telegram.wait_for(OWNER, "So far\n\nThe turn was stopped.")
+    file = host.folder / "pause/main/pauza.json"
+    host.wait_until(file.exists)
+    assert json.loads(file.read_text())["queue"] == {"letters": 1, "tasks": 0}
+
+    telegram.say(OWNER, "instead")
+    telegram.wait_for(OWNER, "echo: waiting")
+    assert [turn.text for turn in agents.turns] == ["work", "instead", "waiting"]
+    assert {(t.session, t.process) for t in agents.turns} == {(turn.session, turn.process)}
+    host.wait_until(lambda: not file.exists())
+
+
+def test_a_tool_that_outlives_the_cancel_is_ended(host, telegram, agents):
+    host.start()
+    telegram.say(OWNER, "work")
+    tool = agents.turn("work").run_tool()
+    telegram.say(OWNER, "/stop")
+    telegram.wait_for(OWNER, "The turn was stopped.")
+    assert not is_alive(tool)
+
+
+def test_an_agent_that_ignores_the_cancel_is_ended_and_its_context_kept(host, telegram, agents):
+    agents.obeys_cancel = False
+    host.start()
+    telegram.say(OWNER, "work")
+    turn = agents.turn("work")
+    agent, tool = psutil.Process(turn.process.pid), turn.run_tool()
+
+    telegram.say(OWNER, "/stop")
+
+    telegram.wait_for(OWNER, "The turn was stopped.")
+    assert (is_alive(agent), is_alive(tool), host.holds()) == (False, False, [])
+    telegram.say(OWNER, "again")
+    assert agents.turn("again").session == turn.session
