@@ -1,13 +1,14 @@
 """The configuration, as typed tables. Each description completes the sentence "It must be ..."."""
 
 import re
-from typing import Annotated, Literal, get_args
+from typing import Annotated, Literal, TypeVar, get_args
 from urllib.parse import urlsplit
 
 import platformdirs
 from msgspec import Meta, Struct, field
+from msgspec.structs import replace
 
-from holdfast.protocol.records import Record, Route, route_to
+from holdfast.protocol.records import Record, Route, room_of, route_to
 
 AGENT_NAME = re.compile(r"[a-z][a-z0-9_-]{0,63}")
 
@@ -22,46 +23,13 @@ Count = Annotated[int, Meta(ge=1, description="a whole number from 1 up")]
 Switch = Annotated[bool, Meta(description="true or false")]
 Seconds = Annotated[float, Meta(gt=0, le=1e8, description="a number of seconds above 0")]
 Limit = Annotated[float, Meta(ge=0, le=1e8, description="a number of seconds, or 0 for no limit")]
+Command = Annotated[tuple[str, ...], Meta(description='a list of words, such as ["qwen", "--acp"]')]
+Environment = Annotated[dict[str, str], Meta(description='a table of NAME = "value"')]
 UserId = Annotated[int, Meta(gt=0, description="a user's numeric id, such as 1001")]
 
 
 class Table(Struct, frozen=True, kw_only=True):
     pass
-
-
-class Access(Record, frozen=True):
-    """Who may use a channel, in terms that name no platform."""
-
-    allowed: frozenset[str]
-    owner: str | None = None
-    owner_route: Route | None = None
-
-
-class Telegram(Table, frozen=True):
-    token: Secret | None = None
-    token_file: Location | None = None
-    api_url: Url = "https://api.telegram.org"
-    proxy: Secret | None = None
-    allowed_users: Annotated[
-        tuple[UserId, ...], Meta(description="a list of numeric user ids, such as [1001]")
-    ] = ()
-    owner: UserId | None = None
-    pacing: Switch = True
-
-    @property
-    def secrets(self) -> list[str]:
-        """What must never be shown, once the table's secrets have been resolved."""
-        password = urlsplit(self.proxy).password if self.proxy else None
-        return [secret for secret in (self.token, password and self.proxy) if secret]
-
-    @property
-    def access(self) -> Access:
-        """The owner is always allowed, and a sole allowed user is the owner."""
-        owner = self.owner or (self.allowed_users[0] if len(self.allowed_users) == 1 else None)
-        allowed = frozenset(str(user) for user in (*self.allowed_users, owner) if user)
-        return (
-            Access(allowed, str(owner), route_to("telegram", owner)) if owner else Access(allowed)
-        )
 
 
 Verdict = Literal["allow", "ask", "deny"]
@@ -93,19 +61,119 @@ class Rules(Table, frozen=True):
 
 
 class RouteSettings(Table, frozen=True):
-    """What differs for one chat."""
+    """What differs for one chat. What a topic's leaves out is taken from its group's."""
 
     dispatch_mode: DispatchMode | None = None
-    rules: Rules = Rules()
+    rules: Rules | None = None
+    instructions: Text | None = None
+    cwd: Location | None = None
+
+
+class Group(RouteSettings, frozen=True):
+    """A listed group. What it leaves out is taken from the group `*`."""
+
+    senders: (
+        Annotated[Literal["allowed", "open"], Meta(description='"allowed" or "open"')] | None
+    ) = None
+    session_scope: (
+        Annotated[
+            Literal["thread", "user", "single"], Meta(description='"thread", "user" or "single"')
+        ]
+        | None
+    ) = None
+    require_mention: Switch | None = None
+    context_lines: (
+        Annotated[int, Meta(ge=0, le=50, description="a whole number from 0 to 50")] | None
+    ) = None
+
+
+_GROUP_DEFAULTS = Group(
+    senders="allowed", session_scope="thread", require_mention=True, context_lines=0
+)
+
+T = TypeVar("T", bound=Table)
+
+
+def over(table: T, *defaults: Table | None) -> T:
+    """`table`, with what it leaves out taken from the first of `defaults` that has it."""
+    for default in filter(None, defaults):
+        gaps = (name for name in table.__struct_fields__ if getattr(table, name) is None)
+        table = replace(table, **{name: getattr(default, name, None) for name in gaps})
+    return table
+
+
+class Access(Record, frozen=True):
+    """Who may use a channel and where, in terms that name no platform."""
+
+    allowed: frozenset[str]
+    owner: str | None = None
+    owner_route: Route | None = None
+    groups: dict[Route, Group] = {}  # with nothing left out
+    names: tuple[str, ...] = ()
+    pairing: bool = False
+
+
+class Telegram(Table, frozen=True):
+    token: Secret | None = None
+    token_file: Location | None = None
+    api_url: Url = "https://api.telegram.org"
+    proxy: Secret | None = None
+    allowed_users: Annotated[
+        tuple[UserId, ...], Meta(description="a list of numeric user ids, such as [1001]")
+    ] = ()
+    owner: UserId | None = None
+    pacing: Switch = True
+    pairing: Switch = True
+    names: Annotated[tuple[Text, ...], Meta(description='a list of names, such as ["robot"]')] = ()
+    groups: dict[str, Group] = {}
+
+    @property
+    def secrets(self) -> list[str]:
+        """What must never be shown, once the table's secrets have been resolved."""
+        password = urlsplit(self.proxy).password if self.proxy else None
+        return [secret for secret in (self.token, password and self.proxy) if secret]
+
+    @property
+    def access(self) -> Access:
+        """The owner is always allowed, and a sole allowed user is the owner."""
+        owner = self.owner or (self.allowed_users[0] if len(self.allowed_users) == 1 else None)
+        allowed = frozenset(str(user) for user in (*self.allowed_users, owner) if user)
+        groups = {
+            route_to("telegram", chat): over(group, self.groups.get("*"), _GROUP_DEFAULTS)
+            for chat, group in self.groups.items()
+            if chat != "*"
+        }
+        owner_id, owner_route = (str(owner), route_to("telegram", owner)) if owner else (None, None)
+        return Access(allowed, owner_id, owner_route, groups, self.names, self.pairing)
+
+
+class Project(Table, frozen=True):
+    """Another place, and perhaps another agent, that `/project` moves a chat to."""
+
+    command: Command = ()
+    preset: Text | None = None
+    cwd: Location | None = None
+    env: Environment = {}
+    mode: Text | None = None
+
+
+class Voice(Table, frozen=True):
+    """A transcriber: a command that prints the text, or an OpenAI-compatible endpoint."""
+
+    command: Annotated[
+        tuple[str, ...], Meta(description='a list of words, such as ["transcribe", "{file}"]')
+    ] = ()
+    url: Url | None = None
+    api_key: Secret | None = None
+    model: Text = "whisper-1"
+    timeout_s: Seconds = 120
 
 
 class Agent(Table, frozen=True):
-    command: Annotated[
-        tuple[str, ...], Meta(description='a list of words, such as ["qwen", "--acp"]')
-    ] = ()
+    command: Command = ()
     preset: Text | None = None
     cwd: Location = "."
-    env: Annotated[dict[str, str], Meta(description='a table of NAME = "value"')] = {}
+    env: Environment = {}
     mode: Text | None = None
     max_processes: Count = 4
     start_timeout_s: Seconds = 60
@@ -119,10 +187,30 @@ class Agent(Table, frozen=True):
     pause_root: Location | None = None
     rules: Rules = Rules()
     routes: dict[str, RouteSettings] = {}
+    projects: dict[str, Project] = {}
+    max_file_mb: Count = 20
+    max_attachments_mb: Count = 1024
+    voice: Voice | None = None
     telegram: Telegram | None = None
 
     def route(self, route: Route | None) -> RouteSettings:
-        return self.routes.get(route or "", RouteSettings())
+        tables = (self.routes.get(route), self.routes.get(room_of(route))) if route else ()
+        return over(RouteSettings(), *tables)
+
+    def placed(self, route: Route | None, project: str | None) -> "Agent":
+        """The settings for a conversation of this route, in this project. Raises `KeyError`."""
+        agent = replace(self, cwd=self.route(route).cwd or self.cwd)
+        if project is None:
+            return agent
+        place = self.projects[project]
+        if place.command or place.preset:
+            agent = replace(agent, command=place.command, preset=place.preset, mode=None)
+        return replace(
+            agent,
+            cwd=place.cwd or agent.cwd,
+            env=agent.env | place.env,
+            mode=place.mode or agent.mode,
+        )
 
     @property
     def channels(self) -> dict[str, Telegram]:

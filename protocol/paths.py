@@ -37,14 +37,28 @@ class AgentPaths:
         self.database = root / "receipts.sqlite"
         self.lock = root / "ledger.lock"
         self.trees = root / "trees"
+        self.attachments = root / "attachments"
+        self.outgoing = root / "outgoing"
         self.requests = Socket(root / "run", "ledger")
         self.events = Socket(root / "run", "events")
+
+    def tools(self, lease: int) -> Socket:
+        """Apart from the actors' sockets, since the agent's own processes use it."""
+        return Socket(self.root / "tools", str(lease))
 
     def tree(self, lease: int) -> Path:
         return self.trees / f"{lease}.json"
 
     def create(self) -> None:
-        for directory in (self.root.parent, self.root, self.trees, self.requests.directory):
+        for directory in (
+            self.root.parent,
+            self.root,
+            self.trees,
+            self.attachments,
+            self.outgoing,
+            self.tools(0).directory,
+            self.requests.directory,
+        ):
             _make_private(directory)
 
 

@@ -7,7 +7,7 @@ from typing import NewType
 from msgspec import Struct
 
 Route = NewType("Route", str)
-"""Where an input came from and its answer goes, as `channel:address`."""
+"""Where an input came from and its answer goes, as `channel:room` or `channel:room/topic`."""
 
 CLI = "cli"
 """The channel of `holdfast send` and `holdfast chat`. Its readers fetch their own deliveries."""
@@ -23,6 +23,11 @@ def channel_of(route: Route) -> str:
 
 def address_of(route: Route) -> str:
     return route.partition(":")[2]
+
+
+def room_of(route: Route) -> Route:
+    """The chat that a topic is in. Any other route is its own room."""
+    return Route(route.partition("/")[0])
 
 
 def person_of(route: Route, sender: str) -> str:
@@ -57,6 +62,31 @@ def is_agent_command(text: str) -> bool:
     return bool(re.match(r"/[A-Za-z][\w:.-]{0,63}(\s|\Z)", text))
 
 
+class Quote(Record, frozen=True):
+    """The message, or the part of it, that an input replies to."""
+
+    text: str
+    name: str | None = None  # None if it is the bot's own
+
+
+class FileKind(StrEnum):
+    IMAGE = "image"
+    VOICE = "voice"  # it is transcribed
+    VIDEO = "video"
+    AUDIO = "audio"
+    DOCUMENT = "document"
+
+
+class RemoteFile(Record, frozen=True):
+    """A file that is still with its platform. All but `ref` is the sender's claim."""
+
+    ref: str
+    kind: FileKind
+    name: str | None = None
+    mime: str | None = None
+    size_bytes: int | None = None
+
+
 class Input(Record, frozen=True):
     """Something that a source handed in. `source` and `source_id` together are its key."""
 
@@ -71,6 +101,12 @@ class Input(Record, frozen=True):
     shared: bool = False  # it was said in a group
     joins: Route | None = None  # it is for that route's conversation; the answer comes to `route`
     edits: str | None = None  # the `source_id` of the original
+    name: str | None = None  # what the sender calls themselves
+    addressed: bool = False  # it mentions the bot, replies to it, or is a command or tap for it
+    quote: Quote | None = None
+    files: tuple[RemoteFile, ...] = ()
+    album: str | None = None  # the same for the messages that were sent as one
+    platform_id: str | None = None  # of the message, for replying and reacting to it
 
 
 class Button(Record, frozen=True):
@@ -80,12 +116,43 @@ class Button(Record, frozen=True):
     command: str
 
 
+class Style(StrEnum):
+    BOLD = "bold"
+    ITALIC = "italic"
+    STRIKE = "strike"
+    CODE = "code"
+    BLOCK = "block"  # `argument` is its language
+    LINK = "link"  # `argument` is its URL
+    QUOTE = "quote"
+
+
+class Span(Record, frozen=True, omit_defaults=True):
+    """A styled stretch of a message's text, in code points."""
+
+    style: Style
+    start: int
+    end: int
+    argument: str | None = None
+
+
+class Document(Record, frozen=True, omit_defaults=True):
+    """A file to send: one in the agent's `outgoing` directory, or a text."""
+
+    name: str
+    stored_as: str | None = None
+    text: str | None = None
+
+
 class Message(Record, frozen=True, omit_defaults=True):
     """Something to say in a chat."""
 
     text: str
     buttons: tuple[Button, ...] = ()
     quiet: bool = False
+    markdown_chars: int = 0  # so much of the text, from its start, is Markdown yet to be rendered
+    spans: tuple[Span, ...] = ()
+    document: Document | None = None  # the text is then its caption
+    reply_to: str | None = None  # a platform's message id
 
 
 class Delivery(Record, frozen=True):
@@ -105,11 +172,17 @@ class ToolCall(Record, frozen=True):
     status: str  # ACP's status, or "denied"
 
 
+class Step(Record, frozen=True):
+    text: str
+    status: str  # "pending", "in_progress" or "completed"
+
+
 class Progress(Record, frozen=True):
-    """What a turn has shown so far: the end of its text, and its last tool calls."""
+    """What a turn has shown so far: the end of its text, its last tool calls, and its plan."""
 
     text: str = ""
     tools: tuple[ToolCall, ...] = ()
+    plan: tuple[Step, ...] = ()
 
 
 class Ending(StrEnum):

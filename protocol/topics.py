@@ -12,6 +12,14 @@ def channel(name: str) -> bytes:
     return f"wake.channel.{name}.".encode()
 
 
+def presence(channel_name: str) -> bytes:
+    return f"wake.presence.{channel_name}.".encode()
+
+
+def fetches(channel_name: str) -> bytes:
+    return f"wake.fetches.{channel_name}.".encode()
+
+
 def session(lease: int) -> bytes:
     return f"wake.session.{lease}.".encode()
 

@@ -10,7 +10,7 @@ from holdfast.actors.session import acp, calls, rules
 from holdfast.actors.session.process import preset_of
 from holdfast.actors.session.rpc import Connection, RequestId
 from holdfast.actors.session.transcript import Transcript
-from holdfast.protocol.config import Agent
+from holdfast.protocol.config import Agent, Rules
 from holdfast.protocol.messages.approvals import AskPermission, WithdrawPermission
 from holdfast.protocol.messages.session import Assignment
 from holdfast.protocol.states import ApprovalState
@@ -57,7 +57,9 @@ class Permissions:
         agent = self._agent
         tool = self._seen.use(request.tool_call)  # the request may hold no more than an id
         call = calls.read_call(tool, preset_of(agent).kinds)
-        ruling = rules.judge(call, agent.cwd, agent.rules, agent.route(self._job.route).rules)
+        ruling = rules.judge(
+            call, agent.cwd, agent.rules, agent.route(self._job.route).rules or Rules()
+        )
         number = next(self._numbers)
         self.unsent.append(AskPermission(self._job.turn, number, calls.show(tool, call), ruling))
         if not self._open:

@@ -1,13 +1,23 @@
 """What a channel actor asks of the ledger."""
 
 from holdfast.protocol.frames import Request
-from holdfast.protocol.records import Delivery, Input, Message, Record
+from holdfast.protocol.records import Delivery, Input, Message, Record, Route
 
 
 class Receive(Request[list[int]], frozen=True):
     """Store inputs and return their receipts. Only then may their source be acknowledged."""
 
     inputs: list[Input]
+
+
+class MoveRoom(Request[None], frozen=True):
+    """A platform has given a group a new id. All that belongs to it follows, in one transaction.
+
+    It is sent before any input of the new room, and when a send is refused for this cause.
+    """
+
+    old: Route
+    new: Route
 
 
 class NextDeliveries(Request[list[Delivery]], frozen=True):

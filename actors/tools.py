@@ -1,0 +1,1 @@
+"""The MCP server that an agent starts to reach its own session's tools."""
