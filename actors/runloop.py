@@ -32,6 +32,8 @@ class Actor:
         self.secrets = [
             secret for table in launch.agent.channels.values() for secret in table.secrets
         ]
+        if launch.agent.voice and launch.agent.voice.api_key:
+            self.secrets.append(launch.agent.voice.api_key)
         self.stopping = trio.Event()
         self._trouble: str | None = None
         self._news = Bell()

@@ -1,1 +1,135 @@
-"""The MCP server that an agent starts to reach its own session's tools."""
+"""The MCP server that an agent starts: `python tools.py DIRECTORY SOCKET`.
+
+It runs with the agent's rights, and its only line to holdfast is its own session's socket. Every
+conversation has one, so it imports nothing but the standard library.
+"""
+
+import json
+import os
+import socket
+import sys
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+VERSIONS = ("2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05")
+LINE_BYTES = 1024 * 1024
+PACKET_BYTES = 64 * 1024
+CAPTION_CHARS = 4000
+
+PARSE_ERROR, METHOD_NOT_FOUND, INVALID_PARAMS = -32700, -32601, -32602
+
+
+class ToolError(Exception):
+    """The text is for the model."""
+
+
+class Tool(NamedTuple):
+    description: str
+    parameters: dict[str, str]  # all are strings
+    required: tuple[str, ...]
+    run: Callable[[dict[str, str]], str]
+
+
+def send_file(arguments: dict[str, str]) -> str:
+    caption = arguments.get("caption", "")
+    if len(caption) > CAPTION_CHARS:
+        raise ToolError(f"A caption has at most {CAPTION_CHARS} characters.")
+    # The session is handed the open file, so it reads nothing that the agent could not.
+    path = os.path.join(os.environ["HOLDFAST_CWD"], arguments["path"])  # noqa: PTH118
+    try:
+        file = os.open(path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOCTTY)
+    except (OSError, ValueError) as error:
+        raise ToolError(f"The file cannot be opened: {error}") from None
+    try:
+        return _ask_session({"tool": "send_file", "caption": caption}, file)
+    finally:
+        os.close(file)
+
+
+TOOLS = {
+    "send_file": Tool(
+        "Send a file to the chat that you are answering. It must be inside the working directory.",
+        {"path": "The file's path.", "caption": "A short text to go with it."},
+        ("path",),
+        send_file,
+    ),
+}
+
+
+def _ask_session(request: dict[str, str], *files: int) -> str:
+    directory, name = sys.argv[1:]
+    try:
+        place = os.open(directory, os.O_PATH)  # the path itself may be too long for a socket
+        with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as line:
+            try:
+                line.connect(f"/proc/self/fd/{place}/{name}")
+            finally:
+                os.close(place)
+            packet = json.dumps(request, ensure_ascii=False).encode(errors="replace")
+            socket.send_fds(line, [packet], files)
+            answer = json.loads(line.recv(PACKET_BYTES))
+    except (OSError, ValueError):
+        raise ToolError(
+            "holdfast did not answer. It may have been done; do not repeat it."
+        ) from None
+    if answer["failed"]:
+        raise ToolError(answer["text"])
+    return str(answer["text"])
+
+
+def _describe(name: str, tool: Tool) -> dict[str, Any]:
+    properties = {key: {"type": "string", "description": d} for key, d in tool.parameters.items()}
+    schema = {"type": "object", "properties": properties, "required": tool.required}
+    return {"name": name, "description": tool.description, "inputSchema": schema}
+
+
+def _call(tool: Tool, given: dict[str, Any]) -> dict[str, Any]:
+    arguments = {key: value for key, value in given.items() if value is not None}
+    try:
+        is_known = set(tool.required) <= arguments.keys() <= tool.parameters.keys()
+        if not is_known or not all(isinstance(value, str) for value in arguments.values()):
+            raise ToolError(f"The arguments are strings: {', '.join(tool.parameters)}.")
+        text, failed = tool.run(arguments), False
+    except ToolError as error:
+        text, failed = str(error), True
+    return {"content": [{"type": "text", "text": text}], "isError": failed}
+
+
+def _answer(method: object, params: Any) -> dict[str, Any]:
+    match method, params:
+        case "initialize", {"protocolVersion": asked}:
+            version = asked if asked in VERSIONS else VERSIONS[0]
+            server = {"name": "holdfast", "version": "1"}
+            result = {
+                "protocolVersion": version,
+                "capabilities": {"tools": {}},
+                "serverInfo": server,
+            }
+            return {"result": result}
+        case "ping", _:
+            return {"result": {}}
+        case "tools/list", _:
+            return {"result": {"tools": [_describe(*entry) for entry in TOOLS.items()]}}
+        case "tools/call", {"name": str(name), "arguments": dict(arguments)} if name in TOOLS:
+            return {"result": _call(TOOLS[name], arguments)}
+        case "initialize" | "tools/call", _:
+            return {"error": {"code": INVALID_PARAMS, "message": "Invalid params"}}
+        case _:
+            return {"error": {"code": METHOD_NOT_FOUND, "message": "Method not found"}}
+
+
+def main() -> None:
+    while line := sys.stdin.buffer.readline(LINE_BYTES):
+        try:
+            message = json.loads(line) if line.strip() else None
+        except (ValueError, RecursionError):
+            response = {"id": None, "error": {"code": PARSE_ERROR, "message": "Parse error"}}
+        else:
+            if not (isinstance(message, dict) and "id" in message and "method" in message):
+                continue
+            response = {"id": message["id"], **_answer(message["method"], message.get("params"))}
+        print(json.dumps({"jsonrpc": "2.0", **response}), flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -23,12 +23,16 @@ from holdfast.protocol.messages.control import (
     Holds,
     HostStatus,
     Outcome,
+    PairCode,
+    Pairings,
     Receipt,
     ResolveHold,
     Restart,
+    RevokePairing,
     Send,
     Status,
 )
+from holdfast.protocol.messages.pairing import Pairing
 from holdfast.protocol.paths import HostPaths
 from holdfast.protocol.records import Action, Hold
 
@@ -87,6 +91,15 @@ class Client:
 
     def restart(self, actor: str, *, agent: str | None = None) -> list[ActorStatus]:
         return self.call(Restart(actor, agent))
+
+    def pairings(self, *, agent: str | None = None) -> list[Pairing]:
+        return self.call(Pairings(agent))
+
+    def pair(self, code: str, *, agent: str | None = None) -> Pairing:
+        return self.call(PairCode(code, agent))
+
+    def unpair(self, person: str, *, agent: str | None = None) -> Pairing:
+        return self.call(RevokePairing(person, agent))
 
     def send(
         self,

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from holdfast.protocol.records import Record, Route, room_of, route_to
 
 AGENT_NAME = re.compile(r"[a-z][a-z0-9_-]{0,63}")
+DEFAULT_PROJECT = "default"  # what `/project` calls the agent's own command and directory
 
 Text = Annotated[str, Meta(min_length=1, description="text in quotes")]
 Location = Annotated[str, Meta(min_length=1, description='a path in quotes, such as "/srv/repo"')]
@@ -186,7 +187,7 @@ class Agent(Table, frozen=True):
     approval_timeout_s: Limit = 1800
     pause_root: Location | None = None
     rules: Rules = Rules()
-    routes: dict[str, RouteSettings] = {}
+    routes: dict[Route, RouteSettings] = {}
     projects: dict[str, Project] = {}
     max_file_mb: Count = 20
     max_attachments_mb: Count = 1024

@@ -1,63 +1,35 @@
-"""Reads a configuration file, and says what is wrong with it in terms of its own keys."""
+"""Reads a configuration file, and checks what its types alone cannot."""
 
-import difflib
-import json
 import os
 import re
 import tomllib
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from types import NoneType
-from typing import Any, TypeVar, get_args, get_origin
+from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
-import msgspec
-from msgspec.structs import fields, replace
+from msgspec.structs import replace
 
-from holdfast.protocol.config import AGENT_NAME, Agent, Config, Table, Telegram
+from holdfast.protocol.config import (
+    AGENT_NAME,
+    DEFAULT_PROJECT,
+    Agent,
+    Config,
+    Group,
+    Project,
+    RouteSettings,
+    Telegram,
+    Voice,
+    over,
+)
+from holdfast.protocol.config_tables import ConfigError, Key, naming, read_table, suggestion
 from holdfast.protocol.presets import PRESETS
-from holdfast.protocol.records import CLI
+from holdfast.protocol.records import CLI, Route, address_of, channel_of
 
 FILE_BYTES = 1024 * 1024
 
-_TOKEN = re.compile(r"[0-9]+:[A-Za-z0-9_-]{3,}")
 
-Key = tuple[str, ...]
-T = TypeVar("T", bound=Table)
-
-
-class ConfigError(Exception):
-    """One mistake and its fix. It quotes no value, since any value may be a misplaced secret."""
-
-    def __init__(self, key: Key, problem: str) -> None:
-        super().__init__(key, problem)
-        self.key = key
-        self.problem = problem
-        self.file: Path | None = None
-
-    def __str__(self) -> str:
-        # Keys and paths are quoted, and a token is sometimes pasted in the place of one.
-        detail = _TOKEN.sub("[secret]", f"{dotted(self.key)} {self.problem}".lstrip())
-        return f"{self.file}: {detail}" if self.file else detail
-
-
-@contextmanager
-def naming(file: Path | None) -> Iterator[None]:
-    """Put the file's name on a `ConfigError` that is raised inside."""
-    try:
-        yield
-    except ConfigError as error:
-        error.file = file
-        raise
-
-
-def dotted(key: Key) -> str:
-    """A key as TOML spells it."""
-    return ".".join(
-        part if re.fullmatch(r"[A-Za-z0-9_-]{1,80}", part) else json.dumps(part[:80])
-        for part in key
-    )
+P = TypeVar("P", Agent, Project)
+L = TypeVar("L", Agent, Project, RouteSettings, Group)
 
 
 def load_config(path: str | Path) -> Config:
@@ -69,7 +41,7 @@ def load_config(path: str | Path) -> Config:
 
 def build_config(document: dict[str, Any], folder: Path) -> Config:
     """The same from tables that are already parsed. Relative paths start at `folder`."""
-    config = _table(Config, document, ())
+    config = read_table(Config, document, ())
     if not config.agents:
         raise ConfigError((), 'There is no agent. Add [agents.main], with preset = "demo" below.')
     agents = {name: _agent(name, agent, folder) for name, agent in config.agents.items()}
@@ -121,10 +93,6 @@ def variable_in(value: str) -> str | None:
     return (found[1] or found[2]) if found else None
 
 
-def suggestion(word: str, choices: Iterable[str]) -> str | None:
-    return next(iter(difflib.get_close_matches(word.lower()[:80], list(choices), 1, 0.7)), None)
-
-
 def _parse(text: str) -> dict[str, Any]:
     try:
         return tomllib.loads(text)
@@ -137,33 +105,71 @@ def _parse(text: str) -> dict[str, Any]:
 
 def _agent(name: str, agent: Agent, folder: Path) -> Agent:
     key = ("agents", name)
-    if not AGENT_NAME.fullmatch(name):
+    _check_name(key)
+    if agent.preset is None and not agent.command:
+        raise ConfigError(key, 'needs preset = "qwen", or command = ["program", "argument"].')
+    if DEFAULT_PROJECT in agent.projects:
+        raise ConfigError((*key, "projects", DEFAULT_PROJECT), "is the agent's own. Rename it.")
+    for project in agent.projects:
+        _check_name((*key, "projects", project))
+    telegram = agent.telegram and _telegram(agent.telegram, folder, (*key, "telegram"))
+    return replace(
+        _program(agent, folder, key),
+        pause_root=agent.pause_root and _absolute(agent.pause_root, folder, (*key, "pause_root")),
+        projects={n: _program(p, folder, (*key, "projects", n)) for n, p in agent.projects.items()},
+        routes=_routes(replace(agent, telegram=telegram), folder, (*key, "routes")),
+        voice=agent.voice and _voice(agent.voice, folder, (*key, "voice")),
+        telegram=telegram,
+    )
+
+
+def _check_name(key: Key) -> None:
+    if not AGENT_NAME.fullmatch(key[-1]):
         raise ConfigError(
             key, "needs another name: a lowercase letter, then up to 63 of a-z, 0-9, _ and -."
         )
-    if agent.preset is None and not agent.command:
-        raise ConfigError(key, 'needs preset = "qwen", or command = ["program", "argument"].')
-    if agent.preset and agent.preset not in PRESETS:
-        near = suggestion(agent.preset, PRESETS)
+
+
+def _program(table: P, folder: Path, key: Key) -> P:
+    if table.preset and table.preset not in PRESETS:
+        near = suggestion(table.preset, PRESETS)
         fix = f'Did you mean "{near}"?' if near else "For any other agent, set command."
         raise ConfigError((*key, "preset"), f"must be one of {', '.join(PRESETS)}. {fix}")
-    for variable in agent.env:
+    for variable in table.env:
         if not re.fullmatch(r"[^=\0]+", variable):
             raise ConfigError((*key, "env", variable), 'is no variable. Write NAME = "value".')
-    for route in agent.routes:
-        channel, _, address = route.partition(":")
-        if not address or channel not in (CLI, *agent.channels):
+    command = table.command and _command(table.command, folder, (*key, "command"))
+    return replace(_located(table, folder, key), command=command)
+
+
+def _located(table: L, folder: Path, key: Key) -> L:
+    return replace(table, cwd=table.cwd and _absolute(table.cwd, folder, (*key, "cwd")))
+
+
+def _routes(agent: Agent, folder: Path, key: Key) -> dict[Route, RouteSettings]:
+    """A listed group's table is also its route's."""
+    routes = {}
+    for route, table in agent.routes.items():
+        if not address_of(route) or channel_of(route) not in (CLI, *agent.channels):
             raise ConfigError(
-                (*key, "routes", route),
+                (*key, route),
                 "is no route of this agent. Write its channel and its chat, in quotes: "
                 '"telegram:1001" or "cli:terminal".',
             )
+        routes[route] = _located(table, folder, (*key, route))
+    for channel in agent.channels.values():
+        for room, group in channel.access.groups.items():
+            routes[room] = over(routes.get(room, RouteSettings()), group)
+    return routes
+
+
+def _voice(table: Voice, folder: Path, key: Key) -> Voice:
+    if bool(table.command) == bool(table.url):
+        raise ConfigError(key, 'needs either command = ["program", "{file}"] or url, not both.')
+    if table.url and not _is_url(table.url, ("http", "https")):
+        raise ConfigError((*key, "url"), 'must be a URL, such as "http://127.0.0.1:8000/v1".')
     return replace(
-        agent,
-        pause_root=agent.pause_root and _absolute(agent.pause_root, folder, (*key, "pause_root")),
-        command=agent.command and _command(agent.command, folder, (*key, "command")),
-        cwd=_absolute(agent.cwd, folder, (*key, "cwd")),
-        telegram=agent.telegram and _telegram(agent.telegram, folder, (*key, "telegram")),
+        table, command=table.command and _command(table.command, folder, (*key, "command"))
     )
 
 
@@ -184,7 +190,14 @@ def _telegram(table: Telegram, folder: Path, key: Key) -> Telegram:
     if table.proxy and not variable_in(table.proxy):
         check_proxy(table.proxy, (*key, "proxy"))
     token_file = table.token_file and _absolute(table.token_file, folder, (*key, "token_file"))
-    return replace(table, token_file=token_file)
+    for chat in table.groups:
+        if not re.fullmatch(r"\*|-[1-9][0-9]*", chat):
+            raise ConfigError(
+                (*key, "groups", chat),
+                'is no group. Write its id with the minus sign, such as "-1001234567890", or "*".',
+            )
+    groups = {chat: _located(g, folder, (*key, "groups", chat)) for chat, g in table.groups.items()}
+    return replace(table, token_file=token_file, groups=groups)
 
 
 def _is_url(text: str, schemes: tuple[str, ...]) -> bool:
@@ -204,89 +217,3 @@ def _absolute(path: str, folder: Path, key: Key) -> str:
         return os.path.normpath(folder / Path(path).expanduser())
     except RuntimeError:
         raise ConfigError(key, "starts with the ~ of an unknown user. Write it out.") from None
-
-
-# msgspec would convert the whole document in one call, but its errors omit the agent's name.
-
-
-def _table(kind: type[T], document: object, key: Key) -> T:
-    hints = {field.name: _required(field.type) for field in fields(kind)}
-    values = {}
-    for name, value in _entries(document, key):
-        if name not in hints:
-            raise ConfigError((*key, name), f"is unknown here. {_advice(name, list(hints), key)}")
-        values[name] = _value(hints[name], value, (*key, name))
-    return kind(**values)
-
-
-def _entries(document: object, key: Key) -> Iterable[tuple[str, object]]:
-    if not isinstance(document, dict):
-        is_unnamed = key == ("agents",) or (len(key) == 2 and not isinstance(document, list))
-        heading = "agents.NAME" if is_unnamed else dotted(key)
-        raise ConfigError(key, f"must be a table. Put settings below the line [{heading}].")
-    return document.items()
-
-
-def _value(hint: Any, value: object, key: Key) -> object:
-    if _is_table(hint):
-        return _table(hint, value, key)
-    if get_origin(hint) is dict:
-        return {
-            name: _table(get_args(hint)[1], table, (*key, name))
-            for name, table in _entries(value, key)
-        }
-    try:
-        converted = msgspec.convert(value, hint)
-        msgspec.msgpack.encode(converted)  # TOML's integers may be larger than a frame's
-    except (msgspec.ValidationError, OverflowError):
-        is_quoted = isinstance(value, str) and get_args(hint)[0] in (int, float, bool)
-        form = get_args(hint)[1].description + (", without quotes" if is_quoted else "")
-        raise ConfigError(key, f"must be {form}.") from None
-    if _has_nul(converted):
-        raise ConfigError(key, "contains a NUL character. Remove it.")
-    return converted
-
-
-def _has_nul(value: object) -> bool:
-    match value:
-        case str():
-            return "\0" in value
-        case tuple():
-            return any(map(_has_nul, value))
-        case dict():
-            return any(map(_has_nul, value.values()))
-    return False
-
-
-def _required(hint: Any) -> Any:
-    """`X` for `X | None`: TOML has no null."""
-    return get_args(hint)[0] if NoneType in get_args(hint) else hint
-
-
-def _is_table(hint: Any) -> bool:
-    return isinstance(hint, type) and issubclass(hint, Table)
-
-
-def _advice(name: str, siblings: list[str], key: Key) -> str:
-    homes: dict[str, str] = {}
-    for setting, home in _homes(Config, (), key[1] if key else "NAME"):
-        homes.setdefault(setting, home)
-    if name not in homes and (near := suggestion(name, siblings)):
-        return f"Did you mean {near}?"
-    if near := suggestion(name, homes):
-        return homes[near] if near == name else f"Did you mean {near}? {homes[near]}"
-    return f"Remove it, or use one of: {', '.join(siblings)}."
-
-
-def _homes(kind: type[Table], key: Key, agent: str) -> Iterator[tuple[str, str]]:
-    """Every setting's name, with where it is written."""
-    for field in fields(kind):
-        hint, inner = _required(field.type), (*key, field.name)
-        if get_origin(hint) is dict:
-            hint, inner = get_args(hint)[1], (*inner, "ROUTE" if key else agent)
-        if _is_table(hint):
-            yield field.name, f"Its heading is [{dotted(inner)}]."
-            yield from _homes(hint, inner, agent)
-        else:
-            place = f"below [{dotted(key)}]" if key else "at the top, above every [table]"
-            yield field.name, f"It belongs {place}."

@@ -1,20 +1,14 @@
 """Fetches the secrets that a configuration names, and keeps them out of agents' environments."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from msgspec.structs import replace
 
-from holdfast.protocol.config import Agent, Config, Telegram
-from holdfast.protocol.config_file import (
-    ConfigError,
-    Key,
-    check_proxy,
-    check_tokens_differ,
-    read_text,
-    variable_in,
-)
+from holdfast.protocol.config import Agent, Config, Project, Telegram
+from holdfast.protocol.config_file import check_proxy, check_tokens_differ, read_text, variable_in
+from holdfast.protocol.config_tables import ConfigError, Key
 
 TOKEN_VARIABLE = "TELEGRAM_BOT_TOKEN"
 
@@ -34,8 +28,7 @@ def resolve_secrets(config: Config, environ: Mapping[str, str]) -> tuple[Config,
         return any(secret in value for secret in secrets)
 
     for name, agent in agents.items():
-        given: dict[Key, str] = {("env", variable): value for variable, value in agent.env.items()}
-        for key, value in (given | {("command",): " ".join(agent.command)}).items():
+        for key, value in _given_to_programs(agent):
             if is_secret(value):
                 raise ConfigError(
                     ("agents", name, *key), "would give the agent a chat secret. Remove it."
@@ -48,14 +41,31 @@ def resolve_secrets(config: Config, environ: Mapping[str, str]) -> tuple[Config,
     return replace(config, agents=agents), environment
 
 
+def _given_to_programs(agent: Agent) -> Iterator[tuple[Key, str]]:
+    programs: dict[Key, Agent | Project] = {("projects", n): p for n, p in agent.projects.items()}
+    for key, program in [((), agent), *programs.items()]:
+        yield (*key, "command"), " ".join(program.command)
+        yield from (((*key, "env", name), value) for name, value in program.env.items())
+
+
 def _resolve(name: str, agent: Agent, environ: Mapping[str, str]) -> Agent:
     key = ("agents", name)
+
+    def resolved(env: dict[str, str], *place: str) -> dict[str, str]:
+        return {n: _look_up(value, environ, (*key, *place, "env", n)) for n, value in env.items()}
+
+    voice = agent.voice
+    if voice and voice.api_key:
+        voice = replace(
+            voice, api_key=_look_up(voice.api_key, environ, (*key, "voice", "api_key")).strip()
+        )
     return replace(
         agent,
-        env={
-            variable: _look_up(value, environ, (*key, "env", variable))
-            for variable, value in agent.env.items()
+        env=resolved(agent.env),
+        projects={
+            n: replace(p, env=resolved(p.env, "projects", n)) for n, p in agent.projects.items()
         },
+        voice=voice,
         telegram=agent.telegram and _telegram(agent.telegram, environ, (*key, "telegram")),
     )
 

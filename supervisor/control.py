@@ -18,6 +18,7 @@ from holdfast.protocol.messages import control, host
 from holdfast.protocol.messages.channel import Receive
 from holdfast.protocol.messages.control import ActorStatus, AgentStatus, HostStatus, Receipt
 from holdfast.protocol.messages.dispatch import Resolve
+from holdfast.protocol.messages.pairing import ListPairings, Pair, Unpair
 from holdfast.protocol.publisher import Publisher
 from holdfast.protocol.records import CLI, OPERATOR, Input, Route, channel_of, route_to
 from holdfast.protocol.transport import Endpoint
@@ -82,8 +83,14 @@ class Control:
                 agents = self._agents(agent)
                 return [hold for name in agents for hold in await self._ask(name, host.ListHolds())]
             case control.ResolveHold(hold, action, agent):
-                by = f"{CLI}:{secrets.token_hex(4)}"  # tells a repeat from a second decision
-                return await self._ask(self._agent(agent), Resolve(hold, action, by))
+                return await self._ask(self._agent(agent), Resolve(hold, action, _decider()))
+            case control.Pairings(agent):
+                agents = self._agents(agent)
+                return [one for name in agents for one in await self._ask(name, ListPairings())]
+            case control.PairCode(code, agent):
+                return await self._ask(self._agent(agent), Pair(code, _decider()))
+            case control.RevokePairing(person, agent):
+                return await self._ask(self._agent(agent), Unpair(person, _decider()))
             case control.Send():
                 return await self._send(request)
             case control.Await(receipt, wait_s, agent, known):
@@ -175,6 +182,11 @@ class Control:
             for child in chosen:
                 nursery.start_soon(child.restart)
         return [child.status() for child in chosen]
+
+
+def _decider() -> str:
+    """New for each call, so that the ledger can tell a repeat from a second decision."""
+    return f"{CLI}:{secrets.token_hex(4)}"
 
 
 def _route(conversation: str) -> Route:

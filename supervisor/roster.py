@@ -1,6 +1,8 @@
 """The children, as data: which actors an agent has, in the order in which they start."""
 
-import msgspec
+from typing import Any
+
+from msgspec.structs import replace
 
 from holdfast.protocol.config import Agent
 
@@ -28,5 +30,10 @@ def permanent(agent: Agent) -> list[str]:
 
 def settings_for(actor: str, agent: Agent) -> Agent:
     """An agent's settings without the secrets that this actor has no use for."""
-    others = dict.fromkeys(agent.channels.keys() - {actor})
-    return msgspec.structs.replace(agent, env=agent.env if actor == "session" else {}, **others)
+    if actor != "session":
+        projects = {name: replace(project, env={}) for name, project in agent.projects.items()}
+        agent = replace(agent, env={}, projects=projects)
+    if agent.voice and actor not in agent.channels:
+        agent = replace(agent, voice=replace(agent.voice, api_key=None))
+    others: dict[str, Any] = dict.fromkeys(agent.channels.keys() - {actor})
+    return replace(agent, **others)

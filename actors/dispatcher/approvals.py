@@ -18,7 +18,11 @@ def answer(verb: str, occasion: Occasion, argument: str) -> Decide:
         return occasion.refuse("bad_argument", words.USAGE)
     number, scope = parsed.groups()
     route = occasion.input.route
-    asked = [a for a in occasion.activity.approvals if a.route == route or channel_of(route) == CLI]
+    everywhere = occasion.arrival.background.approvals
+    if channel_of(route) == CLI:
+        asked = list(everywhere if number else occasion.activity.approvals)
+    else:
+        asked = [approval for approval in everywhere if approval.route == route]
     if number:
         asked = [approval for approval in asked if str(approval.id) == number]
     if not asked:

@@ -1,42 +1,94 @@
 """What becomes of an input: the gates first, then a command or the queue."""
 
+import re
 from collections.abc import Mapping
 
 from holdfast.actors.dispatcher import commands, queues
 from holdfast.actors.dispatcher.occasion import Occasion, Role
+from holdfast.actors.words import attachments
 from holdfast.actors.words import inputs as words
-from holdfast.protocol.config import Access, Agent
-from holdfast.protocol.messages.dispatch import Arrival, Decide
-from holdfast.protocol.records import CLI, Input, InputKind, channel_of
+from holdfast.protocol.config import Access, Agent, Group
+from holdfast.protocol.messages.dispatch import Arrival, Decide, Effect, Overhear
+from holdfast.protocol.messages.pairing import OfferPairing
+from holdfast.protocol.records import (
+    CLI,
+    FileKind,
+    Input,
+    InputKind,
+    channel_of,
+    is_agent_command,
+    room_of,
+)
 from holdfast.protocol.states import ReceiptState
 
-
-def role_of(item: Input, access: Mapping[str, Access]) -> Role | None:
-    """Authority comes from the control socket or a platform's sender id, and from nothing else."""
-    channel = channel_of(item.route)
-    if channel == CLI:
-        return Role.OWNER
-    if item.shared or channel not in access or item.sender not in access[channel].allowed:
-        return None
-    return Role.OWNER if item.sender == access[channel].owner else Role.USER
+_NOBODY = Access(frozenset())
 
 
 def decide(arrival: Arrival, agent: Agent, access: Mapping[str, Access]) -> Decide:
     item = arrival.input
     if item.kind.is_unattended:  # its actor has checked it, and its text commands nothing
         return Decide(arrival.receipt, ReceiptState.QUEUED)
-    if (role := role_of(item, access)) is None:
-        # No reply, which two bots could keep up for ever; and a stranger cannot fill the disk.
-        return Decide(arrival.receipt, ReceiptState.REFUSED, "not_allowlisted", forget_text=True)
-    occasion = Occasion(arrival, agent, role)
+    channel = access.get(channel_of(item.route), _NOBODY)
+    group = channel.groups.get(room_of(item.route)) if item.shared else None
+    if (role := _role(arrival, channel, group)) is None:
+        may_pair = (
+            channel.pairing and item.kind is InputKind.TEXT and item.sender and not item.shared
+        )
+        effects = (OfferPairing(arrival.receipt),) if may_pair else ()
+        return _ignore(arrival, "not_allowlisted", *effects)
+    if group and item.kind is not InputKind.EDIT and not _is_for_the_bot(item, group, channel):
+        if group.context_lines and item.kind is InputKind.TEXT and item.text.strip():
+            kept = (Overhear(arrival.receipt, group.context_lines),)
+            return Decide(arrival.receipt, ReceiptState.REFUSED, "mention_required", effects=kept)
+        return _ignore(arrival, "mention_required")
+    return _take(Occasion(arrival, agent, role, group))
+
+
+def _role(arrival: Arrival, channel: Access, group: Group | None) -> Role | None:
+    """Authority comes from the control socket or a platform's sender id, and from nothing else."""
+    item = arrival.input
+    if channel_of(item.route) == CLI:
+        return Role.OWNER
+    if not item.sender or (item.shared and group is None):
+        return None
+    if item.sender == channel.owner:
+        return Role.OWNER
+    if item.sender in channel.allowed or arrival.paired:
+        return Role.USER
+    return Role.MEMBER if group and group.senders == "open" else None
+
+
+def _is_for_the_bot(item: Input, group: Group, channel: Access) -> bool:
+    if item.addressed or item.kind is InputKind.TAP:
+        return True
+    if item.kind is not InputKind.TEXT or re.match(r"/\w+@", item.text):  # another bot's command
+        return False
+    # Only Latin-like letters make a name part of a longer word: not every script has spaces.
+    edge = r"[0-9_A-Za-zÀ-ԯ]"
+    names = (rf"(?<!{edge}){re.escape(name)}(?!{edge})" for name in channel.names)
+    return not group.require_mention or any(re.search(name, item.text, re.I) for name in names)
+
+
+def _ignore(arrival: Arrival, reason: str, *effects: Effect) -> Decide:
+    """No reply, which two bots could keep up for ever; and no text, which could fill the disk."""
+    return Decide(arrival.receipt, ReceiptState.REFUSED, reason, effects=effects, forget_text=True)
+
+
+def _take(occasion: Occasion) -> Decide:
+    item = occasion.input
     if item.kind is InputKind.UNSUPPORTED:
-        return occasion.refuse("unsupported", words.unsupported(item.text))
+        replies = [] if item.text == "service message" else [words.unsupported(item.text)]
+        return occasion.refuse("unsupported", *replies)
     if item.kind is InputKind.EDIT:
         return queues.edit(occasion)
-    if decision := commands.run(occasion):
+    if not item.files and (decision := commands.run(occasion)):
         return decision
     if item.kind is InputKind.TAP:
         return occasion.refuse("unknown_button", words.UNKNOWN_BUTTON)
-    if not item.text.strip():
+    if not (item.text.strip() or item.files or item.quote):
         return occasion.refuse("empty", words.EMPTY)
+    if occasion.role is Role.MEMBER and is_agent_command(item.text):
+        return occasion.refuse_burst("not_allowed", words.ALLOWED_ONLY)
+    if occasion.agent.voice is None and any(file.kind is FileKind.VOICE for file in item.files):
+        return occasion.refuse("no_transcriber", attachments.NO_TRANSCRIBER)
     return queues.admit(occasion)

@@ -4,13 +4,14 @@ import re
 from collections.abc import Callable
 from functools import partial
 
-from holdfast.actors.dispatcher import approvals, errands, holds, queues
-from holdfast.actors.dispatcher.occasion import Occasion
-from holdfast.actors.words import overview
+from holdfast.actors.dispatcher import approvals, errands, holds, pairing, queues
+from holdfast.actors.dispatcher.occasion import Occasion, Role
+from holdfast.actors.words import inputs, overview
 from holdfast.actors.words.approvals import request
 from holdfast.protocol.messages.dispatch import Decide
 from holdfast.protocol.messages.errands import ErrandKind
-from holdfast.protocol.records import Action
+from holdfast.protocol.records import OPERATOR, Action
+from holdfast.protocol.rooms import place_of
 
 Command = Callable[[Occasion, str], Decide]
 
@@ -20,8 +21,13 @@ _COMMAND = re.compile(r"/([A-Za-z_]+)(?:@\w+)?(?:\s+(.*))?", re.DOTALL)
 def run(occasion: Occasion) -> Decide | None:
     """None for anything else, which is then the agent's to read: `/compact`, or `/etc/hosts`."""
     found = _COMMAND.fullmatch(occasion.input.text)
-    command = found and COMMANDS.get(found[1].lower())
-    return command(occasion, (found[2] or "").strip()) if found and command else None
+    if found is None or found[1].lower() not in COMMANDS:
+        return None
+    role, command = COMMANDS[found[1].lower()]
+    if occasion.role < role:
+        reply = inputs.OWNER_ONLY if role is Role.OWNER else inputs.ALLOWED_ONLY
+        return occasion.refuse_burst("not_allowed", reply)
+    return command(occasion, (found[2] or "").strip())
 
 
 def _help(occasion: Occasion, argument: str) -> Decide:
@@ -30,30 +36,44 @@ def _help(occasion: Occasion, argument: str) -> Decide:
 
 
 def _status(occasion: Occasion, argument: str) -> Decide:
-    asked = [request(a.id, a.ask) for a in occasion.activity.approvals[:3]]
+    here = [
+        a
+        for a in occasion.activity.approvals
+        if a.route == occasion.input.route or occasion.input.sender == OPERATOR
+    ]
+    asked = [request(approval.id, approval.ask) for approval in here[:3]]
     return occasion.reply(overview.status(occasion.arrival, len(holds.open_to(occasion))), *asked)
 
 
 def _who(occasion: Occasion, argument: str) -> Decide:
-    return occasion.reply(overview.who(occasion.arrival, occasion.agent.cwd, occasion.person))
+    agent, item = occasion.agent, occasion.input
+    project = occasion.conversation.project if occasion.conversation else None
+    place = agent.placed(
+        place_of(item.joins or item.route), project if project in agent.projects else None
+    )
+    return occasion.reply(overview.who(occasion.arrival, place.cwd, occasion.person))
 
 
-COMMANDS: dict[str, Command] = {
-    "help": _help,
-    "start": _help,
-    "status": _status,
-    "who": _who,
-    "stop": queues.stop,
-    "resume": queues.resume,
-    "queue": queues.show,
-    "cancel": queues.cancel,
-    "new": errands.new,
-    "clear": errands.new,
-    "sessions": errands.sessions,
-    "mode": partial(errands.select, ErrandKind.MODE),
-    "model": partial(errands.select, ErrandKind.MODEL),
-    "approve": partial(approvals.answer, "approve"),
-    "deny": partial(approvals.answer, "deny"),
-    "holds": holds.show,
-    **{action.value: partial(holds.resolve, action) for action in Action},
+# Each with the least role that may give it.
+COMMANDS: dict[str, tuple[Role, Command]] = {
+    "help": (Role.MEMBER, _help),
+    "start": (Role.MEMBER, _help),
+    "status": (Role.MEMBER, _status),
+    "who": (Role.MEMBER, _who),
+    "queue": (Role.MEMBER, queues.show),
+    "cancel": (Role.MEMBER, queues.cancel),
+    "stop": (Role.MEMBER, queues.stop),
+    "resume": (Role.USER, queues.resume),
+    "new": (Role.USER, errands.new),
+    "clear": (Role.USER, errands.new),
+    "sessions": (Role.USER, errands.sessions),
+    "project": (Role.USER, errands.project),
+    "mode": (Role.USER, partial(errands.select, ErrandKind.MODE)),
+    "model": (Role.USER, partial(errands.select, ErrandKind.MODEL)),
+    "approve": (Role.USER, partial(approvals.answer, "approve")),
+    "deny": (Role.USER, partial(approvals.answer, "deny")),
+    "holds": (Role.USER, holds.show),
+    **{action.value: (Role.USER, partial(holds.resolve, action)) for action in Action},
+    "pair": (Role.OWNER, pairing.pair),
+    "unpair": (Role.OWNER, pairing.unpair),
 }

@@ -2,12 +2,41 @@
 
 from holdfast.actors.dispatcher.occasion import Occasion, Role
 from holdfast.actors.words import errands as words
+from holdfast.actors.words.inputs import OWNER_ONLY
+from holdfast.protocol.config import DEFAULT_PROJECT
 from holdfast.protocol.messages.dispatch import Decide
 from holdfast.protocol.messages.errands import BeginErrand, ErrandKind
+from holdfast.protocol.rooms import place_of
 
 
 def new(occasion: Occasion, argument: str) -> Decide:
-    return _begin(occasion, ErrandKind.NEW)
+    conversation = occasion.conversation
+    is_shared = occasion.group and occasion.group.session_scope != "user"
+    if conversation and is_shared and not conversation.turn:
+        generation = conversation.generation
+        if argument.lower() not in ("confirm", f"confirm #{generation}"):
+            return occasion.refuse("confirmation_required", words.confirm_new(generation))
+    return _begin(occasion, ErrandKind.NEW, _project(occasion))
+
+
+def project(occasion: Occasion, argument: str) -> Decide:
+    agent, route = occasion.agent, occasion.input.joins or occasion.input.route
+    current = _project(occasion) or DEFAULT_PROJECT
+    if not argument:
+        names = {DEFAULT_PROJECT: None} | {name: name for name in agent.projects}
+        directories = {
+            shown: agent.placed(place_of(route), name).cwd for shown, name in names.items()
+        }
+        return occasion.reply(words.projects(directories, current))
+    if (name := argument.lower()) not in (DEFAULT_PROJECT, *agent.projects):
+        return occasion.refuse("no_such_project", words.NO_SUCH_PROJECT)
+    if name == current:
+        return occasion.reply(words.already_in(name))
+    return _begin(occasion, ErrandKind.PROJECT, None if name == DEFAULT_PROJECT else name)
+
+
+def _project(occasion: Occasion) -> str | None:
+    return occasion.conversation.project if occasion.conversation else None
 
 
 def sessions(occasion: Occasion, argument: str) -> Decide:
@@ -21,7 +50,7 @@ def sessions(occasion: Occasion, argument: str) -> Decide:
         case [chosen] if chosen.id == conversation.generation:
             return occasion.reply(words.ALREADY_THERE)
         case [chosen]:
-            return _begin(occasion, ErrandKind.RETURN, chosen.session_id, chosen.id)
+            return _begin(occasion, ErrandKind.RETURN, chosen.project, chosen.session_id, chosen.id)
         case _:
             return occasion.refuse("no_such_session", words.NO_SUCH_SESSION)
 
@@ -32,12 +61,16 @@ def select(kind: ErrandKind, occasion: Occasion, argument: str) -> Decide:
         return occasion.reply(words.choices(kind, features))
     # A mode can switch the agent's asking off, and with it the operator's rules.
     if argument and kind is ErrandKind.MODE and occasion.role is not Role.OWNER:
-        return occasion.refuse("owner_only", words.OWNER_ONLY)
-    return _begin(occasion, kind, argument[:200] or None)
+        return occasion.refuse("owner_only", OWNER_ONLY)
+    return _begin(occasion, kind, _project(occasion), argument[:200] or None)
 
 
 def _begin(
-    occasion: Occasion, kind: ErrandKind, value: str | None = None, returns_to: int | None = None
+    occasion: Occasion,
+    kind: ErrandKind,
+    project: str | None,
+    value: str | None = None,
+    returns_to: int | None = None,
 ) -> Decide:
     conversation = occasion.conversation
     if conversation and conversation.turn:
@@ -46,5 +79,5 @@ def _begin(
         return occasion.refuse("turn_in_progress", words.ERRAND_IN_PROGRESS)
     generation = conversation.generation if conversation else None
     return occasion.reply(
-        doing=(BeginErrand(occasion.receipt, generation, kind, value, returns_to),)
+        doing=(BeginErrand(occasion.receipt, generation, kind, value, returns_to, project),)
     )

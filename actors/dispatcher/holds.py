@@ -46,5 +46,7 @@ def _is_here(hold: Hold, occasion: Occasion) -> bool:
 
 
 def _within_reach(occasion: Occasion) -> list[Hold]:
+    """The owner reaches all of them, but not in a group, where others would read along."""
+    reaches_all = occasion.role is Role.OWNER and not occasion.input.shared
     holds = occasion.arrival.background.holds
-    return [hold for hold in holds if occasion.role is Role.OWNER or _is_here(hold, occasion)]
+    return [hold for hold in holds if reaches_all or _is_here(hold, occasion)]

@@ -1,9 +1,9 @@
 """An input that has passed the gates, and the ways in which it can be settled."""
 
 from dataclasses import dataclass
-from enum import Enum
+from enum import IntEnum
 
-from holdfast.protocol.config import Agent
+from holdfast.protocol.config import Agent, Group
 from holdfast.protocol.messages.dispatch import (
     Activity,
     Arrival,
@@ -16,9 +16,10 @@ from holdfast.protocol.records import CLI, Input, Message, channel_of, person_of
 from holdfast.protocol.states import ReceiptState
 
 
-class Role(Enum):
-    USER = "user"
-    OWNER = "owner"
+class Role(IntEnum):
+    MEMBER = 1  # of an open group: may talk, but decides nothing
+    USER = 2  # listed or paired
+    OWNER = 3
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,7 @@ class Occasion:
     arrival: Arrival
     agent: Agent
     role: Role
+    group: Group | None = None
 
     @property
     def input(self) -> Input:

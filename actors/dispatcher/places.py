@@ -4,6 +4,8 @@ import itertools
 import math
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from holdfast.protocol.config import Agent
 from holdfast.protocol.limits import INPUTS_PER_TURN
 from holdfast.protocol.messages.dispatch import (
@@ -32,9 +34,10 @@ def plan(agenda: Agenda, agent: Agent) -> Iterator[Change]:
     leases = [c.lease for c in agenda.conversations if c.lease]
     free = agent.max_processes - len(leases)
     freeing = sum(lease.state is LeaseState.RETIRING for lease in leases)
-    wanting = sorted((c for c in agenda.conversations if _has_work(c, agent)), key=_waits_since)
+    conversations = [_ready_part(c, agenda.now_ms) for c in agenda.conversations]
+    wanting = sorted((c for c in conversations if _has_work(c, agent)), key=_waits_since)
     idle = sorted(
-        (c.lease for c in agenda.conversations if c.lease and _is_idle(c) and c not in wanting),
+        (c.lease for c in conversations if c.lease and _is_idle(c) and not _has_work(c, agent)),
         key=lambda lease: lease.idle_since_ms or 0,
     )
 
@@ -69,9 +72,18 @@ def next_deadline_ms(agenda: Agenda, agent: Agent) -> float:
     """When `plan` has something new to say although nothing has happened."""
     deadlines = itertools.chain(
         (_unparks_ms(c) for c in agenda.conversations),
+        (c.queue[0].ready_ms for c in agenda.conversations if c.queue),
         (_retires_ms(c.lease, agent) for c in agenda.conversations if c.lease),
     )
     return min((due_ms for due_ms in deadlines if due_ms > agenda.now_ms), default=math.inf)
+
+
+def _ready_part(conversation: Conversation, now_ms: int) -> Conversation:
+    """Its queue up to the first input that still waits for a file: nothing overtakes that one."""
+    ready = itertools.takewhile(
+        lambda item: not item.fetching and item.ready_ms <= now_ms, conversation.queue
+    )
+    return replace(conversation, queue=tuple(ready))
 
 
 def _can_run(conversation: Conversation, agent: Agent) -> bool:

@@ -1,8 +1,11 @@
 """Joining the queue, and the commands that list, shorten, stop and resume it."""
 
-from holdfast.actors.dispatcher.occasion import Occasion
+from msgspec.structs import replace
+
+from holdfast.actors.dispatcher.occasion import Occasion, Role
 from holdfast.actors.dispatcher.places import dispatch_mode
 from holdfast.actors.words import queues as words
+from holdfast.actors.words.inputs import ALLOWED_ONLY
 from holdfast.protocol.messages.dispatch import (
     Amend,
     CancelTurn,
@@ -16,7 +19,7 @@ from holdfast.protocol.messages.dispatch import (
     Waiting,
     Withdraw,
 )
-from holdfast.protocol.records import InputKind
+from holdfast.protocol.records import InputKind, is_agent_command
 from holdfast.protocol.states import ReceiptState
 
 
@@ -26,7 +29,7 @@ def admit(occasion: Occasion) -> Decide:
     if conversation is None:
         return occasion.queue()
     effects: tuple[Effect, ...] = (Unpark(conversation.id),) if conversation.park else ()
-    if conversation.paused:
+    if conversation.paused and occasion.role >= Role.USER:
         return occasion.queue(doing=(*effects, LiftPause(conversation.id, first=occasion.receipt)))
     if activity.approvals and not agent.approval_timeout_s:
         return occasion.refuse_burst("awaiting_approval", words.AWAITING_APPROVAL)
@@ -53,6 +56,8 @@ def _may_steer(occasion: Occasion, conversation: Conversation) -> bool:
 
 
 def _reason_to_wait(occasion: Occasion, conversation: Conversation) -> str | None:
+    if conversation.paused:
+        return words.BEHIND_PAUSE
     if occasion.activity.approvals:
         return words.BEHIND_APPROVAL
     if conversation.turn:
@@ -64,14 +69,16 @@ def _reason_to_wait(occasion: Occasion, conversation: Conversation) -> str | Non
 
 def edit(occasion: Occasion) -> Decide:
     original = occasion.arrival.original
+    if occasion.role is Role.MEMBER and is_agent_command(occasion.input.text):
+        return replace(occasion.refuse("not_allowed"), forget_text=True)
     if original and original.sender != occasion.input.sender:
         return occasion.refuse("not_author")
     if original and original.unchanged:  # platforms report edits that nobody made
-        return occasion.refuse("unchanged")
+        return replace(occasion.refuse("unchanged"), forget_text=True)
     if original and original.state in (ReceiptState.QUEUED, ReceiptState.PREPARED):
         return occasion.reply(words.EDITED, doing=(Amend(original.receipt, occasion.receipt),))
     replies = [words.EDITED_TOO_LATE] if original and original.was_read else []
-    return occasion.refuse("not_in_queue", *replies)
+    return replace(occasion.refuse("not_in_queue", *replies), forget_text=True)
 
 
 def show(occasion: Occasion, argument: str) -> Decide:
@@ -103,6 +110,8 @@ def cancel(occasion: Occasion, argument: str) -> Decide:
 
 def _drop(occasion: Occasion, newest: str) -> Decide:
     """The offer in the reply to `/stop`. Its button spares what has come since."""
+    if occasion.role < Role.USER:
+        return occasion.refuse_burst("not_allowed", ALLOWED_ONLY)
     if not (occasion.conversation and occasion.conversation.paused):
         return occasion.refuse("not_paused", words.DROP_NEEDS_PAUSE)
     digits = newest.removeprefix("#")
@@ -118,8 +127,19 @@ def _withdraw(occasion: Occasion, inputs: list[Waiting], reason: str) -> Decide:
 
 
 def stop(occasion: Occasion, argument: str) -> Decide:
-    if (conversation := occasion.conversation) is None:
+    """A button names its turn, as `#turn`, so that a late tap stops no other."""
+    conversation = occasion.conversation
+    turn = conversation and conversation.turn
+    if argument.startswith("#") and not (turn and argument == f"#{turn.id}"):
+        return occasion.refuse("turn_ended", words.TURN_HAS_ENDED)
+    if conversation is None:
         return occasion.reply(words.NOTHING_TO_STOP)
+    if occasion.role is Role.MEMBER:  # they could not lift a pause, so they set none
+        if not turn or any(item.author != occasion.person for item in occasion.activity.running):
+            return occasion.refuse_burst("not_author", words.NOT_YOUR_TURN)
+        return occasion.reply(
+            words.STOPPED, doing=(CancelTurn(conversation.id, turn.id, Halt.STOP),)
+        )
     effects: tuple[Effect, ...] = (Pause(conversation.generation, occasion.receipt),)
     if conversation.turn:
         effects += (CancelTurn(conversation.id, conversation.turn.id, Halt.STOP),)

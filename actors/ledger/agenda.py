@@ -3,8 +3,19 @@
 from contextlib import suppress
 
 import msgspec
+from msgspec.structs import replace
 
-from holdfast.actors.ledger import approvals, conversations, holds, leases, queues, turns
+from holdfast.actors.ledger import (
+    approvals,
+    conversations,
+    files,
+    holds,
+    leases,
+    pairing,
+    queues,
+    rooms,
+    turns,
+)
 from holdfast.actors.ledger.books import Books, perform, transaction
 from holdfast.protocol import topics
 from holdfast.protocol.frames import Refusal
@@ -21,12 +32,19 @@ from holdfast.protocol.messages.dispatch import (
     Survey,
 )
 from holdfast.protocol.messages.errands import Features
-from holdfast.protocol.records import Input, InputKind
+from holdfast.protocol.messages.pairing import ListPairings
+from holdfast.protocol.records import Input, InputKind, Quote, person_of
 from holdfast.protocol.states import ReceiptState
 
 ARRIVALS = 32
 HOLDS = 100
 GENERATIONS = 50
+
+# The fields of an input that have a column of the same name.
+_STORED = (
+    *("source", "source_id", "route", "sender", "text", "kind", "sent_ms", "language", "shared"),
+    *("edits", "name", "addressed", "album", "platform_id"),
+)
 
 
 @transaction
@@ -46,7 +64,7 @@ def survey(request: Survey, books: Books) -> Agenda:
     )
     views = tuple(_view(books, conversation) for conversation in active)
     arrivals = tuple(_arrival(books, receipt) for receipt in _undecided(books))
-    return Agenda(books.now_ms, books.draining, arrivals, views)
+    return Agenda(books.now_ms, books.draining, arrivals, views, rooms.moves(books))
 
 
 def _undecided(books: Books) -> list[int]:
@@ -60,17 +78,17 @@ def _undecided(books: Books) -> list[int]:
 
 
 def _arrival(books: Books, receipt: int) -> Arrival:
-    *key, kind, sent_ms, language, shared, target, edits, received_ms = books.one(
-        "SELECT source, source_id, route, sender, text, kind, sent_ms, language, shared, target, "
-        "edits, received_ms FROM receipts WHERE id = ?",
+    row = books.one(
+        f"SELECT {', '.join(_STORED)}, target, quote, received_ms FROM receipts WHERE id = ?",
         receipt,
     )
-    source, source_id, route, sender, text = key
-    item = Input(
-        *(source, source_id, route, sender, text, InputKind(kind), sent_ms, language),
-        shared=bool(shared),
-        joins=None if target == route else target,
-        edits=edits,
+    *stored, target, quote, received_ms = row
+    item = msgspec.convert(dict(zip(_STORED, stored, strict=True)), Input, strict=False)
+    item = replace(
+        item,
+        joins=None if target == item.route else target,
+        quote=quote and msgspec.json.decode(quote, type=Quote),
+        files=files.remote(books, receipt),
     )
     conversation = conversations.of_route(books, target)
     view = _view(books, conversation, always_queue=True) if conversation else None
@@ -80,16 +98,18 @@ def _arrival(books: Books, receipt: int) -> Arrival:
         received_ms,
         view,
         _activity(books, view) if view else Activity(),
-        _background(books, item, view) if text.startswith("/") else Background(),
-        _original(books, item) if edits else None,
+        _background(books, item, view) if item.text.startswith("/") else Background(),
+        _original(books, item) if item.edits else None,
+        pairing.is_paired(books, person_of(item.route, item.sender)),
     )
 
 
 def _view(books: Books, conversation: int, *, always_queue: bool = False) -> Conversation:
-    generation, park_cause, park_retry_ms, held, unchecked, paused, errand = books.one(
+    generation, park_cause, park_retry_ms, held, unchecked, paused, project, errand = books.one(
         """
         SELECT generation, park_cause, park_retry_ms, count(holds.id), max(evidence = 'unchecked'),
             (SELECT paused_ms FROM generations WHERE id = generation),
+            (SELECT project FROM generations WHERE id = generation),
             (SELECT id FROM errands WHERE state = 'prepared' AND conversation = ?1)
         FROM conversations LEFT JOIN holds
             ON conversation = conversations.id AND closed_ms IS NULL AND kind = 'turn'
@@ -110,6 +130,7 @@ def _view(books: Books, conversation: int, *, always_queue: bool = False) -> Con
         unchecked=bool(unchecked),
         paused=bool(paused),
         errand=bool(errand),
+        project=project,
     )
 
 
@@ -128,12 +149,17 @@ def _background(books: Books, item: Input, view: Conversation | None) -> Backgro
         "ORDER BY route IN (?, ?) DESC, id DESC LIMIT ?",
         *(item.route, item.joins, HOLDS),
     )
-    open_holds = tuple(holds.read(books, number) for number in sorted(numbers))
+    everywhere = Background(
+        holds=tuple(holds.read(books, number) for number in sorted(numbers)),
+        approvals=approvals.open_in(books, None),
+        pairings=tuple(pairing.list_pairings(ListPairings(), books)),
+        codes=pairing.live_codes(books),
+    )
     if view is None:
-        return Background(open_holds)
+        return everywhere
     generations = books.rows(
         """
-        SELECT numbered.id, number, created_ms, session_id, substr(text, 1, 100) FROM (
+        SELECT numbered.id, number, created_ms, session_id, substr(text, 1, 100), project FROM (
             SELECT *, row_number() OVER (ORDER BY id) AS number FROM generations
             WHERE conversation = ?
         ) AS numbered LEFT JOIN receipts ON receipts.id = first_input
@@ -145,11 +171,11 @@ def _background(books: Books, item: Input, view: Conversation | None) -> Backgro
     progress = books.value(
         "SELECT progress FROM turns WHERE ended_ms IS NULL AND conversation = ?", view.id
     )
-    return Background(
-        open_holds,
-        tuple(Generation(*row) for row in sorted(generations)),
-        msgspec.json.decode(features or "{}", type=Features),
-        holds.as_progress(progress),
+    return replace(
+        everywhere,
+        generations=tuple(Generation(*row) for row in sorted(generations)),
+        features=msgspec.json.decode(features or "{}", type=Features),
+        progress=holds.as_progress(progress),
     )
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import msgspec
 
-from holdfast.actors.ledger import leases
+from holdfast.actors.ledger import leases, pairing
 from holdfast.actors.ledger.books import Books, Value, conflict, to_json, transaction
 from holdfast.actors.ledger.outbox import post
 from holdfast.actors.words import approvals as words
@@ -117,11 +117,12 @@ def expire(books: Books) -> int | None:
     return due_ms
 
 
-def open_in(books: Books, turn: int) -> tuple[OpenApproval, ...]:
-    """Those that can still be answered."""
+def open_in(books: Books, turn: int | None) -> tuple[OpenApproval, ...]:
+    """Those that can still be answered, in one turn or in all."""
     rows = books.rows(
         "SELECT id, route, approvers, opened_ms, kind, title, detail FROM approvals "
-        "WHERE state = 'open' AND turn = ? AND (due_ms IS NULL OR due_ms > ?) ORDER BY id",
+        "INDEXED BY approvals_open WHERE state = 'open' AND turn = coalesce(?, turn) "
+        "AND (due_ms IS NULL OR due_ms > ?) ORDER BY id",
         turn,
         books.now_ms,
     )
@@ -144,7 +145,7 @@ def _approvers(books: Books, route: Route) -> list[str]:
     """Fixed now, so that nobody who is allowed later can answer it."""
     access = books.launch.access.get(channel_of(route))
     people = [person_of(route, sender) for sender in sorted(access.allowed)] if access else []
-    return [*people, f"{CLI}:{OPERATOR}"]
+    return [*people, *pairing.paired_on(books, channel_of(route)), f"{CLI}:{OPERATOR}"]
 
 
 def _is_covered(books: Books, approval: int) -> bool:

@@ -11,7 +11,7 @@ import apsw
 import msgspec
 
 # Imported for the transactions that they register.
-from holdfast.actors.ledger import agenda, deadlines, recovery, reports, sessions  # noqa: F401
+from holdfast.actors.ledger import agenda, deadlines, presence, recovery, reports, sessions  # noqa: F401
 from holdfast.actors.ledger.books import Books, perform
 from holdfast.actors.ledger.database import DAMAGE, OUTAGE, damaged, unwritable
 from holdfast.actors.runloop import CannotRun

@@ -22,17 +22,17 @@ from holdfast.protocol.states import ErrandState, LeaseState
 
 def open_errand(books: Books, conversation: int) -> Errand | None:
     row = books.row(
-        "SELECT id, kind, value, due_ms, returns_to, generation FROM errands "
+        "SELECT id, kind, value, due_ms, returns_to, generation, project FROM errands "
         "WHERE state = 'prepared' AND conversation = ?",
         conversation,
     )
     if row is None:
         return None
-    errand, kind, value, due_ms, returns_to, generation = row
+    errand, kind, value, due_ms, returns_to, generation, project = row
     picked = choices(books, returns_to or generation)
-    if kind == ErrandKind.NEW:  # a mode is not carried over: it may be one that never asks
+    if not returns_to:  # a mode is not carried over: it may be one that never asks
         picked.pop(ErrandKind.MODE, None)
-    return Errand(errand, ErrandKind(kind), value, (due_ms - books.now_ms) / 1000, picked)
+    return Errand(errand, ErrandKind(kind), value, (due_ms - books.now_ms) / 1000, picked, project)
 
 
 def choices(books: Books, generation: int) -> dict[ErrandKind, str]:
@@ -42,9 +42,9 @@ def choices(books: Books, generation: int) -> dict[ErrandKind, str]:
 
 @transaction
 def begin_errand(request: BeginErrand, books: Books) -> None:
-    conversation, current = books.one(
-        "SELECT conversation, generation FROM receipts JOIN conversations "
-        "ON conversations.id = conversation WHERE receipts.id = ?",
+    conversation, current, project = books.one(
+        "SELECT conversation, id, project FROM generations WHERE id = (SELECT generation "
+        "FROM conversations WHERE id = (SELECT conversation FROM receipts WHERE id = ?))",
         request.receipt,
     )
     if not turns.is_idle(books, conversation, request.generation or current):
@@ -57,8 +57,11 @@ def begin_errand(request: BeginErrand, books: Books) -> None:
         kind=request.kind,
         value=request.value,
         returns_to=request.returns_to,
+        project=request.project,
         due_ms=books.now_ms + ERRAND_S * 1000,
     )
+    if request.project != project and (lease := leases.of_conversation(books, conversation)):
+        leases.wind_up(books, lease)  # its process is in the wrong place, or of the wrong agent
     leases.stir(books, conversation)
     books.wake(topics.SCHEDULER)
 
@@ -67,9 +70,9 @@ def begin_errand(request: BeginErrand, books: Books) -> None:
 def commit_errand(request: CommitErrand, books: Books) -> bool:
     lease = leases.own(books)
     conversation = lease.conversation
-    state, kind, value, returns_to, receipt, generation, is_valid = books.one(
+    state, kind, value, returns_to, project, receipt, generation, is_valid = books.one(
         """
-        SELECT state, kind, value, returns_to, receipt, errands.generation,
+        SELECT state, kind, value, returns_to, project, receipt, errands.generation,
             errands.generation = conversations.generation AND due_ms > ?
         FROM errands JOIN conversations ON conversations.id = conversation
         WHERE errands.id = ? AND conversation = ?
@@ -89,6 +92,7 @@ def commit_errand(request: CommitErrand, books: Books) -> bool:
             conversation=conversation,
             created_ms=books.now_ms,
             session_id=request.session_id,
+            project=project,
             model=choices(books, generation).get(ErrandKind.MODEL),
         )
         reply = _rotate(books, conversation, generation, kind, receipt)
@@ -148,7 +152,8 @@ def _rotate(
     )
     books.audit("conversation.rotated", conversation=conversation, generation=generation)
     books.wake(topics.PAUSE)
-    return words.rotated(kind, stale, paused=queues.is_paused(books, conversation))
+    project = books.value("SELECT project FROM generations WHERE id = ?", generation)
+    return words.rotated(kind, project, stale, paused=queues.is_paused(books, conversation))
 
 
 def _reply(books: Books, conversation: int, receipt: int, reply: Message) -> None:

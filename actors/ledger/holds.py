@@ -189,12 +189,23 @@ def _requeue(books: Books, receipts: list[int], hold: int, conversation: int) ->
 
 def _copy(books: Books, receipt: int, hold: int) -> int:
     """A completed input stays completed, so its retry is an input of its own."""
-    same = "digest, route, target, conversation, sender, kind, language, shared, text"
+    same = (
+        "digest, route, target, conversation, sender, kind, language, shared, platform_id, name, "
+        "quote, text"
+    )
     values = books.one(f"SELECT {same} FROM receipts WHERE id = ?", receipt)
-    return books.create(
+    copy = books.create(
         ReceiptState.RECEIVED,
         source="retry",
         source_id=f"{hold}:{receipt}",
         received_ms=books.now_ms,
         **dict(zip(same.split(", "), values, strict=True)),
     )
+    kept = "ref, kind, name, mime, size_bytes, path, cause, transcript"
+    books.run(
+        f"INSERT INTO attachments (receipt, {kept}) SELECT ?, {kept} FROM attachments "
+        "WHERE receipt = ? ORDER BY id",
+        copy,
+        receipt,
+    )
+    return copy

@@ -1,5 +1,7 @@
 """Putting messages into the outbox, in the same transaction as what they tell of."""
 
+from msgspec.structs import replace
+
 from holdfast.actors.ledger.books import Books, to_json
 from holdfast.protocol import topics
 from holdfast.protocol.records import Message, Route, channel_of
@@ -21,6 +23,14 @@ def post(
     """Queue a message. Only an answer's fate is followed up, so a notice never causes a notice."""
     if key and books.row("SELECT 1 FROM outbox WHERE key = ?", key):
         return
+    if whole is None and (receipt or turn):  # in a group, show whose message it concerns
+        asked_in = books.value(
+            "SELECT iif(shared, platform_id, NULL) FROM receipts "
+            "WHERE id = coalesce(?, (SELECT max(id) FROM receipts WHERE turn = ?))",
+            receipt,
+            turn,
+        )
+        message = replace(message, reply_to=asked_in)
     books.create(
         DeliveryState.PENDING,
         key=key,

@@ -4,6 +4,8 @@ import uuid
 from collections import defaultdict
 from collections.abc import Sequence
 
+import msgspec
+
 from holdfast.actors.ledger.books import Books, Value, conflict, transaction
 from holdfast.actors.ledger.outbox import post
 from holdfast.actors.words import queues as words
@@ -18,17 +20,23 @@ PAUSED = (
     "FROM generations INDEXED BY generations_paused JOIN conversations "
     "ON conversations.id = conversation AND generation = generations.id WHERE paused_ms IS NOT NULL"
 )
+_FIELDS = Waiting.__struct_fields__
 
 
 def select(books: Books, condition: str, *values: Value) -> tuple[Waiting, ...]:
     rows = books.rows(
-        "SELECT id, route, sender, substr(text, 1, 100), decision, kind, shared, precedence "
-        f"FROM receipts WHERE {condition}",
+        f"""
+        SELECT id, route, sender, substr(text, 1, 100), decision, kind, shared, precedence > 0,
+            (SELECT count(*) FROM attachments WHERE receipt = receipts.id),
+            EXISTS (SELECT 1 FROM attachments
+                WHERE receipt = receipts.id AND path IS NULL AND cause IS NULL),
+            ready_ms
+        FROM receipts WHERE {condition}
+        """,
         *values,
     )
-    return tuple(
-        Waiting(receipt, route, sender, text, decision, InputKind(kind), bool(shared), bool(first))
-        for receipt, route, sender, text, decision, kind, shared, first in rows
+    return msgspec.convert(
+        [dict(zip(_FIELDS, row, strict=True)) for row in rows], tuple[Waiting, ...], strict=False
     )
 
 

@@ -2,8 +2,8 @@
 
 import hashlib
 
-from holdfast.actors.ledger import conversations, holds
-from holdfast.actors.ledger.books import Books, perform, transaction
+from holdfast.actors.ledger import conversations, files, holds, rooms
+from holdfast.actors.ledger.books import Books, perform, to_json, transaction
 from holdfast.actors.ledger.outbox import post
 from holdfast.protocol import topics
 from holdfast.protocol.frames import Code, Refusal
@@ -11,7 +11,8 @@ from holdfast.protocol.limits import INPUT_BYTES
 from holdfast.protocol.messages.channel import Receive
 from holdfast.protocol.messages.dispatch import Decide
 from holdfast.protocol.messages.errands import BeginErrand
-from holdfast.protocol.records import HoldReason, Input, Route
+from holdfast.protocol.records import HoldReason, Input, Route, channel_of
+from holdfast.protocol.rooms import target_of
 from holdfast.protocol.states import ReceiptState
 
 BURST_MS = 60 * 1000
@@ -26,8 +27,7 @@ def _store(books: Books, item: Input) -> int:
     body = item.text.encode()
     if len(body) > INPUT_BYTES:
         raise Refusal(Code.INVALID, f"an input may have at most {INPUT_BYTES:,} bytes")
-    target = item.joins or item.route
-    digest = hashlib.sha256(target.encode() + b"\0" + body).digest()
+    digest = hashlib.sha256((item.joins or item.route).encode() + b"\0" + body).digest()
     same_key: dict[bytes, int] = dict(
         books.rows(
             "SELECT digest, id FROM receipts WHERE source = ? AND source_id = ?",
@@ -37,22 +37,31 @@ def _store(books: Books, item: Input) -> int:
     )
     if digest in same_key:
         return same_key[digest]
+    if same_key and item.platform_id:  # a platform's message is itself, however it reads now
+        return min(same_key.values())
     receipt = books.create(
         ReceiptState.RECEIVED,
         source=item.source,
         source_id=item.source_id,
         digest=digest,
         route=item.route,
-        target=target,
+        target=target_of(item, rooms.group_of(books, item.route) if item.shared else None),
         received_ms=books.now_ms,
         sent_ms=item.sent_ms,
         sender=item.sender,
         kind=item.kind,
         language=item.language,
         shared=item.shared,
+        addressed=item.addressed,
         edits=item.edits,
+        album=item.album,
+        platform_id=item.platform_id,
+        name=item.name,
+        quote=to_json(item.quote) if item.quote else None,
         text=item.text,
     )
+    if item.files:
+        files.attach(books, receipt, item)
     if same_key:
         holds.hold_input(books, receipt, HoldReason.IDENTITY_CONFLICT)
     books.wake(topics.DISPATCHER)
@@ -79,15 +88,18 @@ def decide(request: Decide, books: Books) -> None:
                 conversation=conversation,
                 strikes=0,
             )
-            if request.forget_text:
-                books.update("receipts", request.receipt, text="")
             for reply in () if _is_in_burst(books, route, request) else request.replies:
                 post(books, route, reply, receipt=request.receipt)
             for effect in request.effects:
                 perform(effect, books)
+            if request.forget_text:
+                rooms.forget(books, request.receipt)
     except Refusal:
         # Things moved since the survey, so it is decided again; but not without end.
         holds.strike(books, request.receipt)
+    if request.verdict is ReceiptState.QUEUED:
+        files.want(books, request.receipt)
+        books.wake(topics.presence(channel_of(route)))
     books.wake_readers(route)
     books.queue_changed()
 

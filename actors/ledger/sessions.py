@@ -1,6 +1,6 @@
 """Transactions of a session actor's life: its orders, its agent's start, and its end."""
 
-from holdfast.actors.ledger import approvals, conversations, errands, holds, leases, turns
+from holdfast.actors.ledger import approvals, conversations, errands, holds, leases, rooms, turns
 from holdfast.actors.ledger.books import Books, to_json, transaction
 from holdfast.actors.ledger.outbox import post
 from holdfast.actors.words import errands as errand_words
@@ -10,6 +10,7 @@ from holdfast.protocol.messages.errands import Describe
 from holdfast.protocol.messages.host import Release
 from holdfast.protocol.messages.session import Opened, Orders, ReadOrders, StartFailed
 from holdfast.protocol.records import HoldReason
+from holdfast.protocol.rooms import place_of
 from holdfast.protocol.states import LeaseState, TurnState
 
 _GENERATION = "FROM generations WHERE id = (SELECT generation FROM conversations WHERE id = ?)"
@@ -19,7 +20,10 @@ _GENERATION = "FROM generations WHERE id = (SELECT generation FROM conversations
 def read_orders(request: ReadOrders, books: Books) -> Orders:
     lease = leases.own(books)
     turn = turns.open_turn(books, lease.conversation)
-    generation, session_id = books.one(f"SELECT id, session_id {_GENERATION}", lease.conversation)
+    generation, session_id, project = books.one(
+        f"SELECT id, session_id, project {_GENERATION}", lease.conversation
+    )
+    home = books.value("SELECT route FROM routes WHERE conversation = ?", lease.conversation)
     return Orders(
         retire=lease.state is LeaseState.RETIRING,
         session_id=session_id,
@@ -29,6 +33,9 @@ def read_orders(request: ReadOrders, books: Books) -> Orders:
         approvals=approvals.settled(books, turn.id, request.awaiting) if turn else {},
         errand=errands.open_errand(books, lease.conversation),
         choices=errands.choices(books, generation),
+        conversation=lease.conversation,
+        route=home and rooms.as_listed(books, place_of(home)),
+        project=project,
     )
 
 
@@ -60,6 +67,7 @@ def opened(request: Opened, books: Books) -> None:
         prompted=False,
         context_lost=had_context,
     )
+    books.run("DELETE FROM briefings WHERE generation = ?", generation)
     books.audit(
         "session.created", conversation=conversation, session=request.session_id, after=old_session
     )
@@ -97,4 +105,4 @@ def release(request: Release, books: Books) -> None:
     for route in books.column(
         "SELECT route FROM routes WHERE conversation = ?", lease.conversation
     ):
-        post(books, route, words.LINGERING, key=f"lingering:{lease.id}:{route}")
+        post(books, place_of(route), words.LINGERING, key=f"lingering:{lease.id}:{route}")

@@ -2,7 +2,9 @@
 
 import secrets
 
-from holdfast.actors.ledger import approvals, conversations, holds, leases, queues
+from msgspec.structs import replace
+
+from holdfast.actors.ledger import approvals, assignments, conversations, holds, leases, queues
 from holdfast.actors.ledger.books import Books, conflict, to_json, transaction
 from holdfast.actors.ledger.outbox import post
 from holdfast.actors.words import holds as hold_words
@@ -15,17 +17,15 @@ from holdfast.protocol.messages.session import (
     EndTurn,
     InterruptTurn,
     ReportProgress,
-    Said,
     WarnOfSilence,
 )
 from holdfast.protocol.records import (
-    Action,
     Ending,
     Evidence,
     HoldKind,
     HoldReason,
-    Message,
     Progress,
+    channel_of,
 )
 from holdfast.protocol.states import LeaseState, ReceiptState, TurnState
 
@@ -59,17 +59,19 @@ def prepare(request: Prepare, books: Books) -> None:
     if not is_idle(books, conversation, generation) or queues.is_paused(books, conversation):
         raise conflict("the conversation has moved on")
     lease = leases.occupy(books, conversation)
+    route = books.value("SELECT route FROM receipts WHERE id = ?", request.receipts[0])
     turn = books.create(
         TurnState.PREPARED,
         conversation=conversation,
         generation=generation,
-        route=books.value("SELECT route FROM receipts WHERE id = ?", request.receipts[0]),
+        route=route,
         marker=secrets.token_hex(6),
         since_ms=books.now_ms,
     )
     for receipt in request.receipts:
         books.move(receipt, ReceiptState.PREPARED, turn=turn)
     books.wake(topics.session(lease))
+    books.wake(topics.presence(channel_of(route)))
 
 
 @transaction
@@ -95,7 +97,7 @@ def begin_turn(request: BeginTurn, books: Books) -> Assignment | None:
         )
         if context_lost:
             post(books, turn.route, words.CONTEXT_LOST, turn=turn.id)
-    return _assignment(books, turn)
+    return assignments.assemble(books, turn)
 
 
 @transaction
@@ -152,7 +154,7 @@ def end_turn(request: EndTurn, books: Books) -> None:
         )
         halt = books.value("SELECT cancel FROM turns WHERE id = ?", turn.id)
         quiet = bool(halt) and request.ending is Ending.CANCELLED
-        answer = Message(words.answer(request, halt=halt), quiet=quiet)
+        answer = replace(words.answer(request, halt=halt), quiet=quiet)
         post(books, turn.route, answer, is_answer=True, turn=turn.id)
         return
 
@@ -165,7 +167,7 @@ def end_turn(request: EndTurn, books: Books) -> None:
     offer = holds.offer_retry(
         books, turn.route, conversation=lease.conversation, turn=turn.id, receipt=first
     )
-    answer = Message(words.answer(request, parked=parked), hold_words.buttons(offer))
+    answer = replace(words.answer(request, parked=parked), buttons=hold_words.buttons(offer))
     post(books, turn.route, answer, is_answer=True, turn=turn.id)
     if parked:
         cause = words.failure(request)
@@ -246,27 +248,3 @@ def _note(books: Books, turn: OpenTurn, progress: Progress) -> None:
         _move_inputs(books, turn, ReceiptState.CLAIMED)
     books.update("turns", turn.id, progress=to_json(progress))
     books.wake_readers(turn.route)
-
-
-def _assignment(books: Books, open_turn: OpenTurn) -> Assignment:
-    turn, route = open_turn.id, open_turn.route
-    marker, after_interruption = books.one(
-        "SELECT turns.marker, before.state IS 'interrupted' FROM turns "
-        "LEFT JOIN turns AS before ON before.id = turns.previous WHERE turns.id = ?",
-        turn,
-    )
-    rows = books.rows(
-        "SELECT text, coalesce(sent_ms, received_ms), language, decision FROM receipts "
-        "WHERE turn = ? ORDER BY id",
-        turn,
-    )
-    inputs = tuple(Said(text, books.now_ms - at_ms, language) for text, at_ms, language, _ in rows)
-    if (decision := rows[0][-1]) is None:
-        return Assignment(turn, marker, inputs, None, bool(after_interruption), route)
-    action, progress = books.one(
-        "SELECT action, progress FROM holds LEFT JOIN turns ON turns.id = holds.turn "
-        "WHERE holds.id = ?",
-        decision,
-    )
-    continues = holds.as_progress(progress) if action == Action.CONTINUE else None
-    return Assignment(turn, marker, inputs, continues, route=route)

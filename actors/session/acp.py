@@ -37,7 +37,12 @@ class SessionCapabilities(Shape):
     close: dict[str, Any] | None = None
 
 
+class PromptCapabilities(Shape):
+    image: bool = False
+
+
 class Capabilities(Shape):
+    prompt_capabilities: PromptCapabilities = msgspec.field(default_factory=PromptCapabilities)
     load_session: bool = False
     session_capabilities: SessionCapabilities = msgspec.field(default_factory=SessionCapabilities)
 
@@ -76,6 +81,15 @@ class ToolUpdate(Shape):
     def then(self, update: "ToolUpdate") -> "ToolUpdate":
         fields = msgspec.structs.asdict(update)
         return msgspec.structs.replace(self, **{k: v for k, v in fields.items() if v})
+
+
+class PlanEntry(Shape):
+    content: str
+    status: str = "pending"
+
+
+class Plan(Shape):
+    entries: list[PlanEntry]
 
 
 class Notification(Shape):

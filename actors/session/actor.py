@@ -9,7 +9,10 @@ import trio
 from holdfast.actors.runloop import Actor
 from holdfast.actors.session.keeper import Keeper
 from holdfast.actors.session.process import AgentProcess
+from holdfast.actors.session.station import Station
+from holdfast.actors.session.toolbox import Toolbox
 from holdfast.actors.session.turn import Turn
+from holdfast.actors.words import starting as words
 from holdfast.protocol import topics
 from holdfast.protocol.link import Bell, Ledger
 from holdfast.protocol.log import log
@@ -17,37 +20,67 @@ from holdfast.protocol.messages.session import (
     BeginTurn,
     EndTurn,
     InterruptTurn,
+    Orders,
     ReadOrders,
     StartFailed,
 )
 
 RETIRE_PATIENCE_S = 6.0
 
+LastWord = StartFailed | InterruptTurn | EndTurn
 T = TypeVar("T")
 
 
 async def run(actor: Actor) -> None:
-    lease = actor.launch.sender.epoch
-    async with actor.open_ledger(topics.session(lease)) as ledger:
-        with ledger.listen(topics.session(lease)) as bell:
-            process = AgentProcess(actor.agent, actor.paths.tree(lease))
-            async with process.owning():
-                last_word = await _serve(actor, ledger, bell, process)
-            if last_word:  # said only now, so that whoever hears it finds no tool still at work
+    topic = topics.session(actor.launch.sender.epoch)
+    async with actor.open_ledger(topic) as ledger:
+        with ledger.listen(topic) as bell:
+            # Said only now, so that whoever hears it finds no tool still at work.
+            if last_word := await _keep_agent(actor, ledger, bell):
                 await ledger.ask(last_word)
 
 
-async def _serve(
-    actor: Actor, ledger: Ledger, bell: Bell, process: AgentProcess
-) -> StartFailed | InterruptTurn | EndTurn | None:
-    keeper = Keeper(actor.agent, ledger, process, bell)
+async def _keep_agent(actor: Actor, ledger: Ledger, bell: Bell) -> LastWord | None:
+    orders = await ledger.ask(ReadOrders())
+    project = _project(orders)
+    try:
+        agent = actor.agent.placed(orders.route, project)
+    except KeyError:
+        return StartFailed(words.no_project(project))
+    process = AgentProcess(agent, actor.paths.tree(actor.launch.sender.epoch))
+    toolbox = Toolbox(actor, ledger, agent.cwd)
+    station = Station(
+        agent=agent,
+        ledger=ledger,
+        bell=bell,
+        stopping=actor.stopping,
+        process=process,
+        toolbox=toolbox,
+        attachments=actor.paths.attachments,
+        conversation=orders.conversation,
+    )
+    async with trio.open_nursery() as tools:
+        await tools.start(toolbox.serve)
+        async with process.owning():
+            last_word = await _work(station, project)
+        tools.cancel_scope.cancel()
+    return last_word
+
+
+def _project(orders: Orders) -> str | None:
+    return orders.errand.project if orders.errand else orders.project
+
+
+async def _work(station: Station, project: str | None) -> LastWord | None:
+    ledger, process, stopping = station.ledger, station.process, station.stopping
+    keeper = Keeper(station)
     died = process.connection.closed
     while True:
         await keeper.describe()
         orders = await ledger.ask(ReadOrders())
         if orders.retire:
             process.patience_s = RETIRE_PATIENCE_S
-        if orders.retire or actor.stopping.is_set():
+        if orders.retire or stopping.is_set() or _project(orders) != project:
             return None
         if keeper.session and died.is_set():
             log.warning("agent.died", how=await process.last_words())
@@ -59,15 +92,15 @@ async def _serve(
         elif keeper.session is None:
             work = partial(keeper.open, orders)
         elif orders.turn and (job := await ledger.ask(BeginTurn(orders.turn))):
-            outcome = await Turn(actor, ledger, bell, process, keeper.session, job).run()
+            outcome = await Turn(station, keeper.session, job).run()
             if isinstance(outcome, InterruptTurn) or outcome.retire:
                 return outcome
             await ledger.ask(outcome)
             continue
         else:
-            await _first_of(bell.wait, actor.stopping.wait, died.wait)
+            await _first_of(station.bell.wait, stopping.wait, died.wait)
             continue
-        if failure := await _first_of(work, actor.stopping.wait):
+        if failure := await _first_of(work, stopping.wait):
             return failure
 
 

@@ -5,13 +5,12 @@ from pathlib import Path
 import trio
 
 from holdfast.actors.session import acp
-from holdfast.actors.session.process import AgentProcess, preset_of
+from holdfast.actors.session.process import preset_of
 from holdfast.actors.session.rpc import Disconnected, RemoteError
 from holdfast.actors.session.session import Impossible, Session, greet
+from holdfast.actors.session.station import Station
 from holdfast.actors.words import errands as errand_words
 from holdfast.actors.words import starting as words
-from holdfast.protocol.config import Agent
-from holdfast.protocol.link import Bell, Ledger
 from holdfast.protocol.log import log
 from holdfast.protocol.messages.errands import (
     AbortErrand,
@@ -27,12 +26,12 @@ _FAILURES = (OSError, Disconnected, RemoteError, Impossible, ValueError, trio.To
 
 
 class Keeper:
-    def __init__(self, agent: Agent, ledger: Ledger, process: AgentProcess, bell: Bell) -> None:
+    def __init__(self, station: Station) -> None:
         self.session: Session | None = None
-        self._agent = agent
-        self._ledger = ledger
-        self._process = process
-        self._bell = bell
+        self._station = station
+        self._agent = station.agent
+        self._ledger = station.ledger
+        self._process = station.process
         self._can: acp.Capabilities | None = None
         self._described = Features()
 
@@ -88,7 +87,7 @@ class Keeper:
                 await self.session.choose(errand.kind, errand.value)
             return self.session
         session = await self._blank_session()
-        if errand.kind is ErrandKind.NEW:
+        if errand.kind is not ErrandKind.RETURN:
             await session.create()
         elif await session.restore(errand.value or "") is None:
             raise Impossible(errand_words.CANNOT_RETURN)
@@ -99,7 +98,7 @@ class Keeper:
         if self._can is None:
             self._process.start()
             self._can = await greet(self._process.connection)
-        return Session(self._process.connection, self._can, self._agent, self._bell)
+        return Session(self._station, self._can)
 
     def _adopt(self, session: Session) -> None:
         if self.session and self.session.id != session.id:

@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
 
 import trio
 
@@ -28,11 +29,17 @@ class Permissions:
     """Each request is answered exactly once, and allowed only after the ledger has recorded it."""
 
     def __init__(
-        self, agent: Agent, job: Assignment, connection: Connection, seen: Transcript
+        self,
+        agent: Agent,
+        job: Assignment,
+        connection: Connection,
+        seen: Transcript,
+        attachments: Path,
     ) -> None:
         self.unsent: list[AskPermission | WithdrawPermission] = []
         self._agent = agent
         self._job = job
+        self._attachments = attachments
         self._connection = connection
         self._seen = seen
         self._numbers = itertools.count(1)
@@ -58,7 +65,11 @@ class Permissions:
         tool = self._seen.use(request.tool_call)  # the request may hold no more than an id
         call = calls.read_call(tool, preset_of(agent).kinds)
         ruling = rules.judge(
-            call, agent.cwd, agent.rules, agent.route(self._job.route).rules or Rules()
+            call,
+            agent.cwd,
+            agent.rules,
+            agent.route(self._job.route).rules or Rules(),
+            self._attachments,
         )
         number = next(self._numbers)
         self.unsent.append(AskPermission(self._job.turn, number, calls.show(tool, call), ruling))

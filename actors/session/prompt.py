@@ -1,59 +1,121 @@
-"""What an agent is told. People's text has blocks of its own; notes start with `[holdfast`."""
+"""What an agent is told.
+
+Only holdfast's own notes start a line with `[holdfast`. In a group, and in whatever is quoted,
+each line of people's text also starts with "> ", so that none can pass for a note or a speaker.
+"""
 
 import re
+import unicodedata
+from pathlib import Path
 
+from holdfast.actors.words.attachments import NOUNS
 from holdfast.actors.words.holds import tool_line
-from holdfast.actors.words.phrases import duration, paragraphs
-from holdfast.protocol.messages.session import Assignment, Said
-from holdfast.protocol.records import Progress, is_agent_command
+from holdfast.actors.words.phrases import duration, excerpt, paragraphs
+from holdfast.protocol.messages.session import Assignment, Attachment, Said
+from holdfast.protocol.records import Progress
 
 OLD_MS = 5 * 60 * 1000
+QUOTED_CHARS = 2000
 
 _LANGUAGE = re.compile(r"[A-Za-z]{2,3}(-[A-Za-z0-9]{2,8}){0,3}")
+_IMITATION = re.compile(r"[\[［【⟦](?=\W{0,8}holdfast)", re.IGNORECASE)  # noqa: RUF001
 
 _AFTER_INTERRUPTION = (
-    "[holdfast: the previous turn was interrupted, and its work may be half done. "
-    "Do not take it up again unless you are asked to.]"
+    "the previous turn was interrupted, and its work may be half done. "
+    "Do not take it up again unless you are asked to."
 )
 
 
-def compose(assignment: Assignment) -> list[str]:
+def compose(job: Assignment, attachments: Path) -> list[str]:
     """The prompt's text blocks."""
-    inputs = assignment.inputs
-    if len(inputs) == 1 and is_agent_command(inputs[0].text) and assignment.continues is None:
-        return [inputs[0].text]  # a note would be taken for its argument
     blocks = []
-    if assignment.continues is not None:
-        blocks.append(_continuation(assignment.continues))
-    elif assignment.after_interruption:
-        blocks.append(_AFTER_INTERRUPTION)
-    facts = [f"message id {assignment.marker}"]  # in the text, since agents replay nothing else
-    if len(inputs) == 1:
-        blocks.append(inputs[0].text)
-        facts += _age(inputs[0])
-    else:
-        blocks.append(f"[holdfast: {len(inputs)} messages, oldest first. Answer them together.]")
-        blocks += [_numbered(number, said) for number, said in enumerate(inputs, 1)]
+    if job.instructions:
+        blocks.append(_note(f"instructions for this chat, from its operator:\n{job.instructions}"))
+    if job.continues is not None:
+        blocks.append(_continuation(job.continues))
+    elif job.after_interruption:
+        blocks.append(_note(_AFTER_INTERRUPTION))
+    if job.context:
+        lines = (f"{_speaker(said)}:\n{_quoted(said.text[:QUOTED_CHARS])}" for said in job.context)
+        blocks.append(_note(f"said here before, not to you; only for context:\n{''.join(lines)}"))
+    inputs = job.inputs
+    if len(inputs) > 1:
+        blocks.append(_note(f"{len(inputs)} messages, oldest first. Answer them together."))
+    for number, said in enumerate(inputs, 1):
+        blocks += _message(said, number if len(inputs) > 1 else None, attachments)
+    facts = [f"message id {job.marker}"]  # in the text, since agents replay nothing else
+    facts += _age(inputs[0]) if len(inputs) == 1 else []
     if _LANGUAGE.fullmatch(language := inputs[-1].language or ""):
         facts.append(f"the author's language is {language}")
-    blocks.append(f"[holdfast: {'; '.join(facts)}]")
-    return blocks
+    return [*blocks, _note("; ".join(facts))]
+
+
+def _note(text: str) -> str:
+    return f"[holdfast: {text}]\n"
+
+
+def _message(said: Said, number: int | None, attachments: Path) -> list[str]:
+    blocks = [_note(f"from {_speaker(said)}")] if said.sender else []
+    if quote := said.quote:
+        whose = "your own message" if quote.name is None else f"a message by {_name(quote.name)}"
+        if said.sender and quote.name == said.name:
+            whose = "a message of the same name"
+        blocks.append(_note(f"in reply to {whose}:\n{_quoted(quote.text[:QUOTED_CHARS])}"))
+    blocks += [_file(file, attachments) for file in said.files]
+    text = paragraphs(said.text, *(file.transcript for file in said.files))
+    text = _quoted(text) if said.sender and text else _defused(text)
+    if number:
+        gap = "\n" if said.sender else " "
+        text = "".join([f"{number}.", *(f" ({age})" for age in _age(said)), gap, text, "\n"])
+    return [*blocks, text] if text else blocks
+
+
+def _file(file: Attachment, attachments: Path) -> str:
+    what = NOUNS[file.kind] + (f" {_name(file.name)}" if file.name else "")
+    if file.path is None:
+        return _note(f"an attached {what} could not be fetched, which the sender has been told")
+    if file.transcript is not None:
+        return _note("the message was spoken; its text is a transcript, and may have errors")
+    return _note(f"attached {what}: {attachments / file.path}")
+
+
+def _speaker(said: Said) -> str:
+    """Anybody can take another's name, but not their id."""
+    return f"{_name(said.name or 'someone')} (id {said.sender})"
+
+
+def _name(name: str) -> str:
+    """One line in quotes, with nothing in it that could close them or the note."""
+    kept = (
+        char if char.isprintable() and not _is_delimiter(char) else " "
+        for char in unicodedata.normalize("NFKC", name[:256])
+    )
+    return f'"{excerpt("".join(kept), 64)}"'
+
+
+def _is_delimiter(char: str) -> bool:
+    return char in '"\\<>' or unicodedata.category(char) in ("Ps", "Pe", "Pi", "Pf")
+
+
+def _defused(text: str) -> str:
+    return _IMITATION.sub("(", text)
+
+
+def _quoted(text: str) -> str:
+    return "".join(f"> {line}\n" for line in _defused(text).splitlines())
 
 
 def _age(said: Said) -> list[str]:
     return [f"sent {duration(said.age_ms / 1000)} ago"] if said.age_ms >= OLD_MS else []
 
 
-def _numbered(number: int, said: Said) -> str:
-    return "".join([f"{number}. ", *(f"({age}) " for age in _age(said)), said.text, "\n"])
-
-
 def _continuation(progress: Progress) -> str:
-    calls = "\n".join(f"- {tool_line(call)}" for call in progress.tools)
-    body = paragraphs(
-        "continue the request below. Your turn on it was interrupted, and the person has asked you "
-        "to go on. Check what is already done before you repeat any step.",
-        progress.text.strip() and f"You had said:\n{progress.text.strip()}",
-        calls and f"Your last tool calls:\n{calls}",
+    calls = "\n".join(tool_line(call) for call in progress.tools)
+    return _note(
+        paragraphs(
+            "continue the request below. Your turn on it was interrupted, and the person has asked "
+            "you to go on. Check what is already done before you repeat any step.",
+            progress.text.strip() and f"You had said:\n{_quoted(progress.text.strip())}",
+            calls and f"Your last tool calls:\n{_quoted(calls)}",
+        )
     )
-    return f"[holdfast: {body}]"

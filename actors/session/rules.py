@@ -19,7 +19,9 @@ _BY_KIND: dict[Verdict, Ruling] = {"allow": Ruling.ALLOW, "ask": Ruling.ASK, "de
 _BY_COMMAND = _BY_KIND | {"ask": Ruling.ALWAYS_ASK}
 
 
-def judge(call: Call, cwd: str, agent: Rules, route: Rules) -> Ruling:
+def judge(
+    call: Call, cwd: str, agent: Rules, route: Rules, attachments: Path | None = None
+) -> Ruling:
     """A command's rule goes before its kind's, and a route's before the agent's."""
     command = call.command or ""
     by_command = _for_command(command, agent.commands | route.commands)
@@ -35,7 +37,9 @@ def judge(call: Call, cwd: str, agent: Rules, route: Rules) -> Ruling:
         return _BY_COMMAND[by_command]
     if by_kind:
         return _BY_KIND[by_kind]
-    return Ruling.ALLOW if _only_looks_inside(call, Path(cwd)) else Ruling.ASK
+    is_attachment = attachments and call.paths and all(map(os.path.isabs, call.paths))
+    places = [Path(cwd), attachments] if attachments and is_attachment else [Path(cwd)]
+    return Ruling.ALLOW if any(_only_looks_inside(call, place) for place in places) else Ruling.ASK
 
 
 def _for_kind(call: Call, rules: Rules) -> Verdict | None:

@@ -11,9 +11,8 @@ from holdfast.actors.session import acp
 from holdfast.actors.session.offers import Offers
 from holdfast.actors.session.process import preset_of
 from holdfast.actors.session.rpc import Connection, Handler, RemoteError, RequestId
+from holdfast.actors.session.station import Station
 from holdfast.actors.words import errands as words
-from holdfast.protocol.config import Agent
-from holdfast.protocol.link import Bell
 from holdfast.protocol.log import log
 from holdfast.protocol.messages.errands import ErrandKind
 from holdfast.protocol.records import Evidence
@@ -45,17 +44,16 @@ async def greet(connection: Connection) -> acp.Capabilities:
 class Session:
     """Whatever the agent says outside a turn, a replay above all, goes no further than here."""
 
-    def __init__(
-        self, connection: Connection, can: acp.Capabilities, agent: Agent, news: Bell
-    ) -> None:
+    def __init__(self, station: Station, can: acp.Capabilities) -> None:
         self.id = ""
         self.offers = Offers()
         self.turn: Handler | None = None
-        self._connection = connection
+        self.takes_images = can.prompt_capabilities.image
+        self._connection = station.process.connection
         self._can = can
-        self._agent = agent
-        self._news = news
-        self._place = {"cwd": agent.cwd, "mcpServers": []}
+        self._agent = station.agent
+        self._news = station.bell
+        self._place = {"cwd": station.agent.cwd, "mcpServers": station.toolbox.servers}
         self._unseen: set[str] = set()
         self._tail = ""
         self.listen()

@@ -6,10 +6,11 @@ import msgspec
 
 from holdfast.actors.session import acp
 from holdfast.protocol.limits import ANSWER_CHARS
-from holdfast.protocol.records import Progress, ToolCall
+from holdfast.protocol.records import Progress, Step, ToolCall
 
 PROGRESS_CHARS = 8000
 PROGRESS_TOOLS = 5
+PLAN_STEPS = 30
 TOOLS = 1000
 TITLE_CHARS = 300
 
@@ -24,6 +25,7 @@ class Transcript:
         self.denied: list[str] = []
         self._text = io.StringIO(newline="")
         self._cut = False
+        self._plan: tuple[Step, ...] = ()
         self._message_id: str | None = None
         self._new_paragraph = False
         self._tools: dict[str, acp.ToolUpdate] = {}
@@ -33,6 +35,12 @@ class Transcript:
         match notification.kind:
             case "agent_message_chunk":
                 self._say(msgspec.convert(notification.update, acp.Chunk))
+            case "plan":
+                entries = msgspec.convert(notification.update, acp.Plan).entries[:PLAN_STEPS]
+                self._plan = tuple(
+                    Step(acp.mend(entry.content[:TITLE_CHARS]), acp.mend(entry.status[:32]))
+                    for entry in entries
+                )
             case "tool_call" | "tool_call_update":
                 self.use(msgspec.convert(notification.update, acp.ToolUpdate))
                 self._new_paragraph |= notification.kind == "tool_call"
@@ -67,7 +75,9 @@ class Transcript:
     @property
     def progress(self) -> Progress:
         tail = acp.mend(self._text.getvalue()[-PROGRESS_CHARS:])
-        return Progress(tail, tuple(map(_summary, list(self._tools.values())[-PROGRESS_TOOLS:])))
+        return Progress(
+            tail, tuple(map(_summary, list(self._tools.values())[-PROGRESS_TOOLS:])), self._plan
+        )
 
     def _say(self, chunk: acp.Chunk) -> None:
         content = chunk.content

@@ -8,15 +8,14 @@ import msgspec
 import trio
 
 from holdfast.actors.processes import ticks_now
-from holdfast.actors.runloop import Actor
 from holdfast.actors.session import acp
+from holdfast.actors.session.content import content_of
 from holdfast.actors.session.permissions import Permissions
-from holdfast.actors.session.process import AgentProcess
-from holdfast.actors.session.prompt import compose
 from holdfast.actors.session.rpc import Disconnected, RemoteError, RequestId
 from holdfast.actors.session.session import Session
+from holdfast.actors.session.station import Station
 from holdfast.actors.session.transcript import Transcript
-from holdfast.protocol.link import Bell, Ledger
+from holdfast.protocol.link import Bell
 from holdfast.protocol.log import log
 from holdfast.protocol.messages.dispatch import Halt
 from holdfast.protocol.messages.session import (
@@ -43,23 +42,17 @@ _ENDINGS = {
 
 
 class Turn:
-    def __init__(
-        self,
-        actor: Actor,
-        ledger: Ledger,
-        bell: Bell,
-        process: AgentProcess,
-        session: Session,
-        job: Assignment,
-    ) -> None:
-        self._actor = actor
-        self._ledger = ledger
-        self._bell = bell
-        self._process = process
+    def __init__(self, station: Station, session: Session, job: Assignment) -> None:
+        self._station = station
+        self._ledger = station.ledger
+        self._process = station.process
         self._session = session
         self._job = job
         self._seen = Transcript()
-        self._permissions = Permissions(actor.agent, job, process.connection, self._seen)
+        own_files = station.attachments / str(station.conversation)
+        self._permissions = Permissions(
+            station.agent, job, station.process.connection, self._seen, own_files
+        )
         self._began_ticks = ticks_now()
         self._heard_at = trio.current_time()
         self._changed = Bell()
@@ -68,11 +61,16 @@ class Turn:
 
     async def run(self) -> EndTurn | InterruptTurn:
         """Prompt the agent. The intent must be on disk already."""
-        blocks = [{"type": "text", "text": text} for text in compose(self._job)]
-        self._prompt = self._process.connection.request(
-            "session/prompt", {"sessionId": self._session.id, "prompt": blocks}
+        session, station = self._session, self._station
+        commands = session.offers.features.commands
+        blocks = content_of(
+            self._job, station.attachments, commands, takes_images=session.takes_images
         )
-        self._session.turn = self._take
+        station.toolbox.turn = self._job.turn
+        self._prompt = self._process.connection.request(
+            "session/prompt", {"sessionId": session.id, "prompt": blocks}
+        )
+        session.turn = self._take
         async with trio.open_nursery() as watchers:
             watchers.start_soon(self._report)
             watchers.start_soon(self._mind_orders)
@@ -82,7 +80,7 @@ class Turn:
             with self._waiting:
                 await self._prompt.done.wait()
             watchers.cancel_scope.cancel()
-        self._session.turn = None
+        session.turn = station.toolbox.turn = None
         self._permissions.close()
         if isinstance(self._cut_by, Halt):
             return await self._halted()
@@ -101,10 +99,10 @@ class Turn:
                     self._seen.take(notification)
             case "session/request_permission", _ if request_id is not None:
                 self._permissions.ask(request_id, msgspec.convert(params, acp.PermissionRequest))
-                self._bell.ring()
+                self._station.bell.ring()
             case "$/cancel_request", {"requestId": withdrawn}:
                 self._permissions.withdraw(withdrawn)
-                self._bell.ring()
+                self._station.bell.ring()
             case _:
                 return False
         self._heard_at = trio.current_time()
@@ -146,7 +144,7 @@ class Turn:
     async def _mind_orders(self) -> None:
         permissions = self._permissions
         while True:
-            await self._bell.wait()
+            await self._station.bell.wait()
             while permissions.unsent:
                 await self._ledger.ask(permissions.unsent.pop(0))
             orders = await self._ledger.ask(ReadOrders(permissions.awaiting))
@@ -171,7 +169,7 @@ class Turn:
 
     async def _mind_silence(self) -> None:
         """Warn at half of the deadline, and cut the turn if the other half passes too."""
-        half_s = (self._actor.agent.inactivity_timeout_s or math.inf) / 2
+        half_s = (self._station.agent.inactivity_timeout_s or math.inf) / 2
         for spell in itertools.count():
             heard_at = self._heard_at
             await trio.sleep_until(heard_at + half_s)
@@ -186,12 +184,12 @@ class Turn:
 
     async def _mind_length(self) -> None:
         """Time spent waiting for people does not count."""
-        deadline = trio.current_time() + (self._actor.agent.turn_timeout_s or math.inf)
+        deadline = trio.current_time() + (self._station.agent.turn_timeout_s or math.inf)
         while trio.current_time() < (due := deadline + self._permissions.waited_s):
             due = max(due, trio.current_time() + REPORT_S)
             await trio.sleep_until(due)
         self._cut(HoldReason.TURN_TIMEOUT)
 
     async def _mind_shutdown(self) -> None:
-        await self._actor.stopping.wait()
+        await self._station.stopping.wait()
         self._cut(HoldReason.SHUTDOWN)

@@ -1,6 +1,6 @@
 """Words about sessions, modes and models."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from holdfast.actors.words.phrases import duration, excerpt, paragraphs, quote
 from holdfast.actors.words.queues import by_kind
@@ -21,11 +21,36 @@ ERRAND_IN_PROGRESS = Message("The last command is still being carried out. Wait 
 NO_SESSIONS = Message("There is no session yet. Your first message starts one.")
 NO_SUCH_SESSION = Message("There is no such session. /sessions lists them.")
 ALREADY_THERE = Message("That is the current session.")
-OWNER_ONLY = Message("Only the owner can do that.")
+NO_SUCH_PROJECT = Message("There is no such project. /project lists them.")
 
 
-def rotated(kind: ErrandKind, cancelled: Sequence[Waiting], *, paused: bool) -> Message:
-    head = "New session started." if kind is ErrandKind.NEW else "Back in the earlier session."
+def confirm_new(generation: int) -> Message:
+    return Message(
+        "This session is shared: /new ends it for everybody here. Write /new confirm to go ahead.",
+        (Button("Start a new session", f"/new confirm #{generation}"),),
+    )
+
+
+def projects(directories: Mapping[str, str], current: str) -> Message:
+    if len(directories) == 1:
+        return Message("No projects are configured. The operator adds them under `projects`.")
+    lines = [
+        f"• {n}: {cwd}{' (current)' if n == current else ''}" for n, cwd in directories.items()
+    ]
+    buttons = tuple(Button(name, f"/project {name}") for name in directories if name != current)
+    text = paragraphs("\n".join(lines), "/project NAME starts a new session there.")
+    return Message(text, buttons if len(buttons) <= 2 * BUTTONS else ())
+
+
+def already_in(project: str) -> Message:
+    return Message(f"This chat is in {project} already.")
+
+
+def rotated(
+    kind: ErrandKind, project: str | None, cancelled: Sequence[Waiting], *, paused: bool
+) -> Message:
+    head = "Back in the earlier session" if kind is ErrandKind.RETURN else "New session started"
+    head += f" in {project}." if project else "."
     return Message(
         paragraphs(
             head + (" It is paused: write to it, or /resume." if paused else ""),
@@ -51,6 +76,7 @@ def sessions(generations: Sequence[Generation], current: int, now_ms: int) -> Me
     shown = [g for g in generations if g.id == current or g in generations[-10:]]
     lines = [
         f"{g.number}. {quote(g.excerpt) if g.excerpt else 'Empty'}, "
+        f"{f'in {g.project}, ' if g.project else ''}"
         f"{duration((now_ms - g.created_ms) / 1000)} old{' (current)' if g.id == current else ''}"
         for g in shown
     ]

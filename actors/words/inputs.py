@@ -4,8 +4,10 @@ from holdfast.actors.words.phrases import excerpt
 from holdfast.protocol.records import Message
 
 EMPTY = Message("That message is empty, so the agent was not asked.")
+ALLOWED_ONLY = Message("Only allowed users can do that.")
+OWNER_ONLY = Message("Only the owner can do that.")
 UNKNOWN_BUTTON = Message("That button no longer does anything.")
 
 
 def unsupported(kind: str) -> Message:
-    return Message(f"I can only read text, so the agent did not get that ({excerpt(kind, 40)}).")
+    return Message(f"I cannot read that, so the agent did not get it ({excerpt(kind, 40)}).")

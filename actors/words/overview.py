@@ -11,16 +11,33 @@ from holdfast.protocol.states import TurnState
 
 AGENT_COMMANDS = 20
 
+MENU = {
+    "stop": "Stop the turn and pause",
+    "resume": "Go on after a pause",
+    "new": "Start a new session",
+    "status": "What the agent is doing",
+    "queue": "What is waiting",
+    "cancel": "Withdraw your last waiting message",
+    "holds": "What waits for a decision",
+    "sessions": "Return to an earlier session",
+    "project": "Move this chat to another project",
+    "model": "List or switch models",
+    "mode": "List or switch modes",
+    "who": "The session, its directory, and whose task runs",
+    "help": "All commands",
+}
+
 _HELP = """Write to me, and the agent answers. What you write while it works waits its turn.
 
 /stop: stop the turn and pause; /resume goes on
 /queue: what waits; /cancel withdraws your last message
 /approve, /deny: answer a request for permission
 /new: start afresh; /sessions goes back
-/model, /mode: list and switch
+/project, /model, /mode: list and switch
 /status, /who: what is going on
 /holds: what was interrupted; /continue, /retry or /discard it
-/resend, /drop: for an answer that may not have arrived"""
+/resend, /drop: for an answer that may not have arrived
+/pair, /unpair: let people in and out (owner)"""
 
 
 def help_with(agent_commands: Mapping[str, str]) -> Message:

@@ -13,6 +13,7 @@ _NOUNS = {InputKind.LETTER: "letter", InputKind.FIRING: "scheduled task"}
 
 BEHIND_TURN = "It is read when the current turn ends."
 BEHIND_APPROVAL = "The agent is waiting for an answer first: /approve or /deny."
+BEHIND_PAUSE = "It waits until an allowed user lifts the pause."
 BEHIND_HOLD = "It waits until the held turn is decided: see /holds."
 BEHIND_ERRAND = "It is read once the session is ready."
 
@@ -27,6 +28,9 @@ NONE_OF_YOURS = Message("No message of yours is waiting. /stop stops a running t
 NOT_PAUSED = Message("Nothing is paused.")
 DROP_NEEDS_PAUSE = Message("The whole queue can be dropped only after /stop.")
 NOTHING_TO_STOP = Message("Nothing is running.")
+TURN_HAS_ENDED = Message("That turn has ended already.", quiet=True)
+NOT_YOUR_TURN = Message("You can stop only a turn of your own.")
+STOPPED = Message("Stopped.", quiet=True)
 RESUMED = Message("Resumed.", quiet=True)
 EDITED = Message("The waiting message is updated.", quiet=True)
 EDITED_TOO_LATE = Message(
@@ -55,19 +59,26 @@ def tally(by_kind: Mapping[InputKind, int]) -> str:
     return ", ".join(count(n, _NOUNS.get(kind, "message")) for kind, n in by_kind.items())
 
 
+def _shown(item: Waiting) -> str:
+    parts = (item.excerpt.strip() and quote(item.excerpt), item.files and count(item.files, "file"))
+    return " with ".join(str(part) for part in parts if part) or "a reply"
+
+
 def _numbered(queue: Sequence[Waiting], total: int) -> str:
-    lines = [f"{n}. {quote(item.excerpt)}" for n, item in enumerate(queue[:LISTED], 1)]
+    lines = [f"{n}. {_shown(item)}" for n, item in enumerate(queue[:LISTED], 1)]
     return "\n".join([*lines, f"and {total - LISTED} more"] if total > LISTED else lines)
 
 
 def by_kind(inputs: Sequence[Waiting]) -> str:
     """A list for each kind of input."""
     kinds = Counter(item.kind for item in inputs)
+    files = sum(item.files for item in inputs)
     return paragraphs(
         *(
             f"{tally({kind: n})}:\n{_numbered([i for i in inputs if i.kind is kind], n)}"
             for kind, n in kinds.items()
-        )
+        ),
+        f"{count(files, 'attachment')}." if files else None,
     )
 
 
@@ -82,7 +93,7 @@ def listing(queue: Sequence[Waiting], waiting: Mapping[InputKind, int], person: 
 
 
 def withdrawn(inputs: Sequence[Waiting]) -> Message:
-    what = quote(inputs[0].excerpt) if len(inputs) == 1 else tally(Counter(i.kind for i in inputs))
+    what = _shown(inputs[0]) if len(inputs) == 1 else tally(Counter(i.kind for i in inputs))
     return Message(f"Withdrawn: {what}.", quiet=True)
 
 

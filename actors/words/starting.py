@@ -12,6 +12,10 @@ def no_directory(cwd: str) -> str:
     return f"The agent cannot start: its working directory {cwd} is missing."
 
 
+def no_project(project: str | None) -> str:
+    return f"The project {project} is no longer configured. /project lists those that are."
+
+
 def logged_out(said: str, login: str | None) -> str:
     fix = f" On its host, {login}" if login else ""
     return f"The agent is not logged in ({said}).{fix}"

@@ -35,7 +35,7 @@ _REMARKS = {
 }
 
 
-def answer(end: EndTurn, *, parked: bool = False, halt: Halt | None = None) -> str:
+def answer(end: EndTurn, *, parked: bool = False, halt: Halt | None = None) -> Message:
     """A turn's answer: the agent's text, and whatever else must be known of how it ended."""
     text = end.text.strip("\n") if end.text.strip() else ""
     if end.ending in (Ending.FAILED, Ending.LOCKED_OUT):
@@ -44,7 +44,8 @@ def answer(end: EndTurn, *, parked: bool = False, halt: Halt | None = None) -> s
         remark = _HALTED[halt]
     else:
         remark = _REMARKS.get(end.ending, "")
-    return paragraphs(text, _denied(end.denied), remark) or "The agent finished without a reply."
+    whole = paragraphs(text, _denied(end.denied), remark) or "The agent finished without a reply."
+    return Message(whole, markdown_chars=len(text))
 
 
 def failure(end: EndTurn) -> str:

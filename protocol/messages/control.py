@@ -6,6 +6,7 @@
 from enum import StrEnum
 
 from holdfast.protocol.frames import Request
+from holdfast.protocol.messages.pairing import Pairing
 from holdfast.protocol.records import Action, Delivery, Ending, Hold, Progress, Record
 from holdfast.protocol.states import ReceiptState
 
@@ -151,4 +152,32 @@ class Restart(Request[list[ActorStatus]], frozen=True):
     agent: str | None = None
 
 
-ControlRequest = Status | Holds | ResolveHold | Send | Await | Follow | Acknowledge | Restart
+class Pairings(Request[list[Pairing]], frozen=True):
+    """Who is paired and who waits with a code, for one agent or for all."""
+
+    agent: str | None = None
+
+
+class PairCode(Request[Pairing], frozen=True):
+    code: str
+    agent: str | None = None
+
+
+class RevokePairing(Request[Pairing], frozen=True):
+    person: str
+    agent: str | None = None
+
+
+ControlRequest = (
+    Pairings
+    | PairCode
+    | RevokePairing
+    | Status
+    | Holds
+    | ResolveHold
+    | Send
+    | Await
+    | Follow
+    | Acknowledge
+    | Restart
+)

@@ -5,6 +5,7 @@ from enum import StrEnum
 from holdfast.protocol.frames import Request
 from holdfast.protocol.messages.approvals import AnswerApproval, OpenApproval
 from holdfast.protocol.messages.errands import BeginErrand, Features
+from holdfast.protocol.messages.pairing import OfferPairing, Pair, Pairing, Unpair
 from holdfast.protocol.records import (
     Action,
     Hold,
@@ -30,6 +31,9 @@ class Waiting(Record, frozen=True):
     kind: InputKind = InputKind.TEXT
     shared: bool = False
     lifted_pause: bool = False
+    files: int = 0
+    fetching: bool = False  # it keeps its place, but cannot run yet
+    ready_ms: int = 0  # nor before this, while more of its album may come
 
     @property
     def author(self) -> str:
@@ -69,6 +73,7 @@ class Conversation(Record, frozen=True):
     unchecked: bool = False  # and the agent's history has yet to be searched for it
     paused: bool = False
     errand: bool = False
+    project: str | None = None
 
 
 class Activity(Record, frozen=True):
@@ -85,6 +90,7 @@ class Generation(Record, frozen=True):
     created_ms: int
     session_id: str | None
     excerpt: str | None  # of its first input
+    project: str | None = None
 
 
 class Background(Record, frozen=True):
@@ -94,6 +100,9 @@ class Background(Record, frozen=True):
     generations: tuple[Generation, ...] = ()  # the latest, and the current one
     features: Features = Features()
     progress: Progress = Progress()
+    approvals: tuple[OpenApproval, ...] = ()  # in all conversations
+    pairings: tuple[Pairing, ...] = ()
+    codes: dict[str, str] = {}  # whose each live code is
 
 
 class Original(Record, frozen=True):
@@ -116,6 +125,7 @@ class Arrival(Record, frozen=True):
     activity: Activity = Activity()
     background: Background = Background()
     original: Original | None = None
+    paired: bool = False
 
 
 class Agenda(Record, frozen=True):
@@ -123,6 +133,7 @@ class Agenda(Record, frozen=True):
     draining: bool
     arrivals: tuple[Arrival, ...]  # at most one for each conversation, oldest first
     conversations: tuple[Conversation, ...]  # those with work or a lease
+    moves: dict[Route, Route] = {}  # see `rooms.Moves`
 
 
 class Resolve(Request[Hold], frozen=True):
@@ -151,6 +162,13 @@ class Amend(Request[None], frozen=True):
 
     receipt: int
     edit: int
+
+
+class Overhear(Request[None], frozen=True):
+    """Keep an input that was not for the bot, among the last few, as context for the next turn."""
+
+    receipt: int
+    keep: int
 
 
 class Halt(StrEnum):
@@ -212,6 +230,10 @@ Effect = (
     | LiftPause
     | BeginErrand
     | AnswerApproval
+    | Overhear
+    | OfferPairing
+    | Pair
+    | Unpair
 )
 
 

@@ -14,12 +14,13 @@ ERRAND_S = 60
 class ErrandKind(StrEnum):
     NEW = "new"
     RETURN = "return"  # to an earlier session
+    PROJECT = "project"
     MODE = "mode"
     MODEL = "model"
 
     @property
     def rotates(self) -> bool:
-        return self in (ErrandKind.NEW, ErrandKind.RETURN)
+        return self in (ErrandKind.NEW, ErrandKind.RETURN, ErrandKind.PROJECT)
 
 
 class Choice(Record, frozen=True):
@@ -47,6 +48,7 @@ class Errand(Record, frozen=True):
     value: str | None  # the session to return to, or the choice asked for; None only lists
     left_s: float
     choices: dict[ErrandKind, str]  # for the session that it opens
+    project: str | None = None  # where that session is
 
 
 class BeginErrand(Request[None], frozen=True):
@@ -57,6 +59,7 @@ class BeginErrand(Request[None], frozen=True):
     kind: ErrandKind
     value: str | None = None
     returns_to: int | None = None  # a generation
+    project: str | None = None  # of the generation that it leads to
 
 
 class CommitErrand(Request[bool], frozen=True):

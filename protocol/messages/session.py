@@ -3,7 +3,16 @@
 from holdfast.protocol.frames import Request
 from holdfast.protocol.messages.dispatch import Halt
 from holdfast.protocol.messages.errands import Errand, ErrandKind
-from holdfast.protocol.records import Ending, Evidence, HoldReason, Progress, Record, Route
+from holdfast.protocol.records import (
+    Ending,
+    Evidence,
+    FileKind,
+    HoldReason,
+    Progress,
+    Quote,
+    Record,
+    Route,
+)
 from holdfast.protocol.states import ApprovalState
 
 
@@ -16,6 +25,9 @@ class Orders(Record, frozen=True):
     approvals: dict[int, ApprovalState] = {}  # those of the awaited ones that are settled
     errand: Errand | None = None
     choices: dict[ErrandKind, str] = {}  # the mode and the model that people have picked
+    conversation: int = 0
+    route: Route | None = None  # where the conversation lives, as the configuration knows it
+    project: str | None = None
 
 
 class ReadOrders(Request[Orders], frozen=True):
@@ -37,12 +49,24 @@ class StartFailed(Request[None], frozen=True):
     cause: str
 
 
+class Attachment(Record, frozen=True):
+    kind: FileKind
+    name: str | None
+    mime: str | None
+    path: str | None  # within the `attachments` directory; None if it could not be fetched
+    transcript: str | None
+
+
 class Said(Record, frozen=True):
     """One input of a turn."""
 
     text: str
     age_ms: int = 0
     language: str | None = None
+    sender: str | None = None  # in a group
+    name: str | None = None
+    quote: Quote | None = None
+    files: tuple[Attachment, ...] = ()
 
 
 class Assignment(Record, frozen=True):
@@ -53,7 +77,9 @@ class Assignment(Record, frozen=True):
     inputs: tuple[Said, ...]
     continues: Progress | None = None  # a person chose to continue a turn that got this far
     after_interruption: bool = False
-    route: Route | None = None
+    route: Route | None = None  # as the configuration knows it
+    instructions: str | None = None
+    context: tuple[Said, ...] = ()  # what was overheard since the last turn
 
 
 class BeginTurn(Request[Assignment | None], frozen=True):

@@ -6,7 +6,7 @@ import sys
 
 import click
 
-from holdfast.protocol.config_file import suggestion
+from holdfast.protocol.config_tables import suggestion
 from holdfast.supervisor.cli.exits import explained
 
 MODULES = {
@@ -16,6 +16,7 @@ MODULES = {
     "status": "status",
     "holds": "holds",
     "resolve": "holds",
+    "pair": "pair",
     "restart": "status",
     "attach": "attach",
 }

@@ -10,7 +10,8 @@ from typing import Any
 import click
 
 from holdfast.protocol.config import Config
-from holdfast.protocol.config_file import ConfigError, build_config, load_config, naming
+from holdfast.protocol.config_file import build_config, load_config
+from holdfast.protocol.config_tables import ConfigError, Key, naming
 from holdfast.protocol.frames import encode
 from holdfast.protocol.messages.lifeline import PACKET_BYTES
 from holdfast.protocol.presets import PRESETS
@@ -86,11 +87,15 @@ def _ready(config: Config) -> tuple[Config, dict[str, str]]:
     """Make the checks that matter only to the host itself, and fetch its secrets."""
     config, environment = resolve_secrets(config, os.environ)
     for name, agent in config.agents.items():
-        if not os.path.isdir(agent.cwd):  # noqa: PTH112 - Path.is_dir raises where it may not look
-            raise ConfigError(
-                ("agents", name, "cwd"),
-                f"names {agent.cwd}, which is not a directory. Create it, or correct the path.",
-            )
+        places: list[tuple[Key, str | None]] = [((), agent.cwd)]
+        places += [(("routes", route), table.cwd) for route, table in agent.routes.items()]
+        places += [(("projects", project), table.cwd) for project, table in agent.projects.items()]
+        for key, cwd in places:
+            if cwd and not os.path.isdir(cwd):  # noqa: PTH112 - Path.is_dir raises if it may not look
+                raise ConfigError(
+                    ("agents", name, *key, "cwd"),
+                    f"names {cwd}, which is not a directory. Create it, or correct the path.",
+                )
         if len(encode(agent)) > AGENT_BYTES:
             raise ConfigError(
                 ("agents", name),

@@ -2,7 +2,8 @@
 
 import pytest
 
-from holdfast.protocol.config_file import ConfigError, build_config
+from holdfast.protocol.config_file import build_config
+from holdfast.protocol.config_tables import ConfigError
 from holdfast.protocol.secrets import resolve_secrets
 
 TOKEN = "123456:AAE-very_secret"

@@ -27,12 +27,31 @@ CREATE TABLE routes (
     route         TEXT PRIMARY KEY,
     conversation  INTEGER NOT NULL REFERENCES conversations
 ) STRICT, WITHOUT ROWID;
+CREATE INDEX routes_of_conversation ON routes (conversation);
+
+-- Groups that have a new id, with the one under which the configuration lists them.
+CREATE TABLE moves (
+    room       TEXT PRIMARY KEY,
+    listed_as  TEXT NOT NULL
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE pairings (
+    person      TEXT PRIMARY KEY,
+    route       TEXT NOT NULL,
+    name        TEXT,
+    code        TEXT NOT NULL,
+    expires_ms  INTEGER NOT NULL,
+    paired_ms   INTEGER,
+    paired_by   TEXT,
+    revoked_by  TEXT
+) STRICT, WITHOUT ROWID;
 
 CREATE TABLE generations (
     id            INTEGER PRIMARY KEY AUTOINCREMENT,
     conversation  INTEGER NOT NULL REFERENCES conversations,
     created_ms    INTEGER NOT NULL,
     session_id    TEXT,
+    project       TEXT,
     prompted      INTEGER NOT NULL DEFAULT 0,  -- that session has a context to lose
     context_lost  INTEGER NOT NULL DEFAULT 0,  -- and the chat has yet to be told
     first_input   INTEGER REFERENCES receipts,
@@ -54,6 +73,7 @@ CREATE TABLE errands (
     kind          TEXT NOT NULL,
     value         TEXT,
     returns_to    INTEGER REFERENCES generations,
+    project       TEXT,
     state         TEXT NOT NULL,
     reason        TEXT,
     due_ms        INTEGER NOT NULL
@@ -90,7 +110,13 @@ CREATE TABLE receipts (
     kind          TEXT NOT NULL,
     language      TEXT,
     shared        INTEGER NOT NULL,
+    addressed     INTEGER NOT NULL DEFAULT 0,
     edits         TEXT,
+    album         TEXT,
+    ready_ms      INTEGER NOT NULL DEFAULT 0,
+    platform_id   TEXT,
+    name          TEXT,
+    quote         TEXT,                      -- JSON
     text          TEXT NOT NULL,
     UNIQUE (source, source_id, digest)
 ) STRICT;
@@ -98,6 +124,49 @@ CREATE INDEX receipts_received ON receipts (target, id) WHERE state = 'received'
 CREATE INDEX receipts_queued ON receipts (conversation, precedence DESC, id)
     WHERE state = 'queued';
 CREATE INDEX receipts_of_turn ON receipts (turn) WHERE turn IS NOT NULL;
+CREATE INDEX receipts_of_album ON receipts (album) WHERE album IS NOT NULL;
+
+-- One that has neither a path nor a cause is still with its platform.
+CREATE TABLE attachments (
+    id          INTEGER PRIMARY KEY AUTOINCREMENT,
+    receipt     INTEGER NOT NULL REFERENCES receipts,
+    ref         TEXT NOT NULL,
+    kind        TEXT NOT NULL,
+    name        TEXT,
+    mime        TEXT,
+    size_bytes  INTEGER,
+    starts      INTEGER NOT NULL DEFAULT 0,
+    started_by  TEXT,
+    path        TEXT,
+    cause       TEXT,
+    transcript  TEXT
+) STRICT;
+CREATE INDEX attachments_of_receipt ON attachments (receipt);
+
+-- Group talk that was not for the bot, and the turn that got it as context.
+CREATE TABLE overheard (
+    receipt  INTEGER PRIMARY KEY REFERENCES receipts,
+    target   TEXT NOT NULL,
+    turn     INTEGER REFERENCES turns
+) STRICT;
+CREATE INDEX overheard_by_turn ON overheard (turn, target);
+
+-- The turn in which a session was given a route's instructions.
+CREATE TABLE briefings (
+    generation  INTEGER NOT NULL REFERENCES generations,
+    route       TEXT NOT NULL,
+    digest      BLOB NOT NULL,
+    turn        INTEGER NOT NULL REFERENCES turns,
+    PRIMARY KEY (generation, route)
+) STRICT, WITHOUT ROWID;
+
+-- A message that shows a turn's progress, from the intent to send it until it is removed.
+CREATE TABLE previews (
+    turn         INTEGER PRIMARY KEY REFERENCES turns,
+    route        TEXT NOT NULL,
+    begun_by     TEXT NOT NULL,
+    platform_id  TEXT
+) STRICT;
 
 CREATE TABLE turns (
     id            INTEGER PRIMARY KEY AUTOINCREMENT,

@@ -1,0 +1,84 @@
+"""Gathering what goes into a turn's prompt. Asked again, it gives the same."""
+
+import hashlib
+
+import msgspec
+
+from holdfast.actors.ledger import files, holds, rooms
+from holdfast.actors.ledger.books import Books, Value
+from holdfast.protocol.messages.dispatch import OpenTurn
+from holdfast.protocol.messages.session import Assignment, Said
+from holdfast.protocol.records import Action, Quote, is_agent_command
+
+
+def assemble(books: Books, turn: OpenTurn) -> Assignment:
+    marker, generation, after_interruption = books.one(
+        "SELECT turns.marker, turns.generation, before.state IS 'interrupted' FROM turns "
+        "LEFT JOIN turns AS before ON before.id = turns.previous WHERE turns.id = ?",
+        turn.id,
+    )
+    last, decision, target, shared = books.one(
+        "SELECT max(id), decision, target, shared FROM receipts WHERE turn = ?", turn.id
+    )
+    action, progress = books.row(
+        "SELECT action, progress FROM holds LEFT JOIN turns ON turns.id = holds.turn "
+        "WHERE holds.id = ?",
+        decision,
+    ) or (None, None)
+    inputs = _said(books, "turn = ?", turn.id)
+    route = rooms.as_listed(books, turn.route)
+    instructions = books.launch.agent.route(route).instructions
+    context: tuple[Said, ...] = ()
+    if is_agent_command(inputs[0].text):  # it may go to the agent bare, so these wait
+        instructions = None
+    elif shared:
+        books.run(
+            "UPDATE overheard SET turn = ? WHERE turn IS NULL AND target = ? AND receipt < ?",
+            *(turn.id, target, last),
+        )
+        context = _said(books, "id IN (SELECT receipt FROM overheard WHERE turn = ?)", turn.id)
+    if instructions and not _is_news(books, generation, turn, instructions):
+        instructions = None
+    return Assignment(
+        turn=turn.id,
+        marker=marker,
+        inputs=inputs,
+        continues=holds.as_progress(progress) if action == Action.CONTINUE else None,
+        after_interruption=bool(after_interruption) and decision is None,
+        route=route,
+        instructions=instructions,
+        context=context,
+    )
+
+
+def _said(books: Books, condition: str, *values: Value) -> tuple[Said, ...]:
+    rows = books.rows(
+        "SELECT id, text, coalesce(sent_ms, received_ms), language, shared, sender, name, quote "
+        f"FROM receipts WHERE {condition} ORDER BY id",
+        *values,
+    )
+    return tuple(
+        Said(
+            text=text,
+            age_ms=books.now_ms - at_ms,
+            language=language,
+            sender=sender if shared else None,
+            name=name if shared else None,
+            quote=quote and msgspec.json.decode(quote, type=Quote),
+            files=files.attachments(books, receipt),
+        )
+        for receipt, text, at_ms, language, shared, sender, name, quote in rows
+    )
+
+
+def _is_news(books: Books, generation: int, turn: OpenTurn, instructions: str) -> bool:
+    """They go in once for a session; again if they have changed, or their turn came to nothing."""
+    digest = hashlib.sha256(instructions.encode()).digest()
+    if books.row(
+        "SELECT 1 FROM briefings JOIN turns ON turns.id = turn WHERE briefings.generation = ? "
+        "AND briefings.route = ? AND digest = ? AND ending IN ('answered', 'cut_short', 'refused')",
+        *(generation, turn.route, digest),
+    ):
+        return False
+    books.run("REPLACE INTO briefings VALUES (?, ?, ?, ?)", generation, turn.route, digest, turn.id)
+    return True

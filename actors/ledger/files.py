@@ -1,0 +1,189 @@
+"""Transactions of files: those that come with an input, and those that an agent sends."""
+
+from holdfast.actors.ledger import leases
+from holdfast.actors.ledger.books import Books, conflict, transaction
+from holdfast.actors.ledger.outbox import post
+from holdfast.actors.words import attachments as words
+from holdfast.protocol import topics
+from holdfast.protocol.messages.files import (
+    BeginFetch,
+    EndFetch,
+    Fetch,
+    NextFetches,
+    NotStored,
+    PostFile,
+    Stored,
+)
+from holdfast.protocol.messages.session import Attachment
+from holdfast.protocol.paths import HostPaths
+from holdfast.protocol.records import CLI, FileKind, Input, Message, RemoteFile, channel_of
+from holdfast.protocol.states import ReceiptState
+
+BATCH = 64
+FILES_PER_INPUT = 20
+FILES_PER_TURN = 20
+STARTS = 3
+ALBUM_QUIET_MS = 1000
+
+_WANTED = (
+    "FROM receipts INDEXED BY receipts_queued JOIN attachments ON receipt = receipts.id "
+    "WHERE state = 'queued' AND path IS NULL AND cause IS NULL"
+)
+
+
+def attach(books: Books, receipt: int, item: Input) -> None:
+    """Note an input's files. An album's items are gathered under one receipt, and run as one."""
+    owner = _gather(books, receipt, item) if item.album else receipt
+    for file in item.files[:FILES_PER_INPUT]:
+        books.insert(
+            "attachments",
+            receipt=owner,
+            ref=file.ref,
+            kind=file.kind,
+            name=file.name,
+            mime=file.mime,
+            size_bytes=file.size_bytes,
+        )
+    want(books, owner)
+
+
+def _gather(books: Books, receipt: int, item: Input) -> int:
+    # Nothing marks an album's end, so it waits until no item has come for a moment.
+    books.update("receipts", receipt, ready_ms=books.now_ms + ALBUM_QUIET_MS)
+    earlier = books.row(
+        "SELECT id, state, reason FROM receipts WHERE album = ? AND route = ? AND sender = ? "
+        "AND id < ? AND reason IS NOT 'album' ORDER BY id DESC LIMIT 1",
+        *(item.album, item.route, item.sender, receipt),
+    )
+    match earlier:
+        case (first, ReceiptState.RECEIVED | ReceiptState.QUEUED, _):
+            books.run(
+                "UPDATE receipts SET text = trim(text || char(10) || ?, char(10)), "
+                "addressed = addressed OR ?, ready_ms = ? WHERE id = ?",
+                *(item.text, item.addressed, books.now_ms + ALBUM_QUIET_MS, first),
+            )
+            books.move(receipt, ReceiptState.COMPLETED, reason="album", text="")
+            return int(first)
+        case (ignored, _, "mention_required"):  # the mention may be in this item's caption
+            books.run("UPDATE attachments SET receipt = ? WHERE receipt = ?", receipt, ignored)
+    return receipt
+
+
+def want(books: Books, receipt: int) -> None:
+    """Files are fetched only for an input that has been admitted."""
+    if route := books.value(
+        "SELECT route FROM attachments JOIN receipts ON receipts.id = receipt "
+        "WHERE receipt = ? AND state = 'queued' LIMIT 1",
+        receipt,
+    ):
+        books.wake(topics.fetches(channel_of(route)))
+
+
+def remote(books: Books, receipt: int) -> tuple[RemoteFile, ...]:
+    rows = books.rows(
+        "SELECT ref, kind, name, mime, size_bytes FROM attachments WHERE receipt = ? ORDER BY id",
+        receipt,
+    )
+    return tuple(RemoteFile(ref, FileKind(kind), *rest) for ref, kind, *rest in rows)
+
+
+def attachments(books: Books, receipt: int) -> tuple[Attachment, ...]:
+    rows = books.rows(
+        "SELECT kind, name, mime, path, transcript FROM attachments WHERE receipt = ? ORDER BY id",
+        receipt,
+    )
+    return tuple(Attachment(FileKind(kind), *rest) for kind, *rest in rows)
+
+
+@transaction
+def next_fetches(request: NextFetches, books: Books) -> list[Fetch]:
+    rows = books.rows(
+        "SELECT attachments.id, conversation, receipt, route, sender, ref, attachments.kind, "
+        f"attachments.name, mime, size_bytes {_WANTED} AND substr(route, 1, length(?1)) = ?1 "
+        "ORDER BY attachments.id LIMIT ?2",
+        f"{request.channel}:",
+        BATCH,
+    )
+    return [
+        Fetch(fetch, conversation, receipt, route, sender, RemoteFile(ref, FileKind(kind), *rest))
+        for fetch, conversation, receipt, route, sender, ref, kind, *rest in rows
+    ]
+
+
+@transaction
+def begin_fetch(request: BeginFetch, books: Books) -> bool:
+    wanted = books.row(f"SELECT starts, started_by {_WANTED} AND attachments.id = ?", request.fetch)
+    if wanted is None:
+        return False
+    starts, started_by = wanted
+    actor = f"{books.sender.run}:{books.sender.epoch}"
+    if started_by != actor:
+        if starts >= STARTS:
+            end_fetch(EndFetch(request.fetch, NotStored(words.KEEPS_FAILING)), books)
+            return False
+        books.update("attachments", request.fetch, starts=starts + 1, started_by=actor)
+    return True
+
+
+@transaction
+def end_fetch(request: EndFetch, books: Books) -> None:
+    open_fetch = books.row(
+        "SELECT receipt, route, state, trim(text), attachments.kind, attachments.name "
+        "FROM attachments JOIN receipts ON receipts.id = receipt "
+        "WHERE attachments.id = ? AND path IS NULL AND cause IS NULL",
+        request.fetch,
+    )
+    if open_fetch is None:
+        return
+    receipt, route, state, text, kind, name = open_fetch
+    books.wake(topics.DISPATCHER)
+    match request.outcome:
+        case Stored(path, size_bytes, transcript):
+            books.update(
+                "attachments",
+                request.fetch,
+                path=path,
+                size_bytes=size_bytes,
+                transcript=transcript,
+            )
+            books.audit("attachment.stored", receipt=receipt, attachment=request.fetch)
+        case NotStored(cause):
+            books.update("attachments", request.fetch, cause=cause)
+            books.audit("attachment.failed", receipt=receipt, attachment=request.fetch)
+            if state != ReceiptState.QUEUED:
+                return
+            goes_on = bool(text) or bool(
+                books.row("SELECT 1 FROM attachments WHERE receipt = ? AND cause IS NULL", receipt)
+            )
+            post(
+                books, route, words.not_read(FileKind(kind), name, cause, goes_on), receipt=receipt
+            )
+            if not goes_on:
+                books.move(receipt, ReceiptState.CANCELLED, reason="attachment_failed")
+                books.queue_changed()
+
+
+@transaction
+def post_file(request: PostFile, books: Books) -> None:
+    document, key = request.document, f"file:{request.turn}:"
+    sent = books.column("SELECT key FROM outbox WHERE key > ?1 AND key < ?1 || '~'", key)
+    if f"{key}{document.stored_as}" in sent:
+        return
+    routes = books.column(
+        "SELECT DISTINCT route FROM receipts WHERE turn = (SELECT id FROM turns WHERE ended_ms IS "
+        "NULL AND conversation = ? AND id = ? AND state != 'prepared' AND cancel IS NULL)",
+        leases.own(books).conversation,
+        request.turn,
+    )
+    if len(routes) != 1:
+        raise conflict("There is no open turn with one chat to send the file to.")
+    if len(sent) >= FILES_PER_TURN:
+        raise conflict(f"A turn can send at most {FILES_PER_TURN} files.")
+    (route,) = routes
+    message = Message(request.caption, document=document)
+    if channel_of(route) == CLI:  # its reader is on this host
+        outgoing = HostPaths(books.launch.state_dir).agent(books.launch.agent_name).outgoing
+        message = words.left_on_disk(
+            document.name, f"{outgoing}/{document.stored_as}", request.caption
+        )
+    post(books, route, message, is_answer=True, key=f"{key}{document.stored_as}", turn=request.turn)

@@ -1,0 +1,90 @@
+"""What a channel shows of work in progress, and the record that keeps a preview single."""
+
+from holdfast.actors.ledger import approvals, holds
+from holdfast.actors.ledger.books import Books, transaction
+from holdfast.protocol.messages.presence import (
+    BeginPreview,
+    EndPreview,
+    Presence,
+    Preview,
+    PreviewSent,
+    ReadPresence,
+    Taken,
+    Working,
+)
+
+TAKEN = 100
+TAKEN_MS = 60 * 1000  # so that a queue which stands still keeps no channel asking
+
+_ON_CHANNEL = "substr(route, 1, length(?1)) = ?1"
+
+
+@transaction
+def read_presence(request: ReadPresence, books: Books) -> Presence:
+    prefix, now_ms = f"{request.channel}:", books.now_ms
+    taken = books.rows(
+        f"""
+        SELECT id, route, platform_id, ?2 - received_ms FROM receipts WHERE id IN (
+            SELECT id FROM receipts INDEXED BY receipts_queued WHERE state = 'queued'
+            UNION ALL
+            SELECT id FROM receipts WHERE turn IN (SELECT id FROM turns WHERE ended_ms IS NULL)
+        ) AND platform_id IS NOT NULL AND ?2 - received_ms < ?3 AND {_ON_CHANNEL} LIMIT ?4
+        """,
+        *(prefix, now_ms, TAKEN_MS, TAKEN),
+    )
+    turns = books.rows(
+        "SELECT id, route, (SELECT max(shared) FROM receipts WHERE turn = turns.id), since_ms, "
+        f"progress FROM turns WHERE ended_ms IS NULL AND {_ON_CHANNEL}",
+        prefix,
+    )
+    working = tuple(
+        Working(
+            *(turn, route, bool(shared), now_ms - since_ms, holds.as_progress(progress)),
+            asking=bool(approvals.open_in(books, turn)),
+        )
+        for turn, route, shared, since_ms, progress in turns
+    )
+    previews = books.rows(
+        f"SELECT turn, route, platform_id FROM previews WHERE {_ON_CHANNEL}", prefix
+    )
+    due = books.column(
+        "SELECT route FROM outbox WHERE state = 'pending' AND channel = ?1 "
+        "UNION SELECT route FROM outbox WHERE state = 'sending' AND channel = ?1",
+        request.channel,
+    )
+    return Presence(
+        tuple(Taken(*row) for row in taken),
+        working,
+        tuple(Preview(*row) for row in previews),
+        frozenset(due),
+    )
+
+
+@transaction
+def begin_preview(request: BeginPreview, books: Books) -> bool:
+    actor = f"{books.sender.run}:{books.sender.epoch}"
+    books.run(
+        "INSERT OR IGNORE INTO previews SELECT id, route, ?, NULL FROM turns "
+        "WHERE ended_ms IS NULL AND id = ?",
+        actor,
+        request.turn,
+    )
+    return bool(
+        books.row(
+            "SELECT 1 FROM previews WHERE turn = ? AND begun_by = ? AND platform_id IS NULL",
+            request.turn,
+            actor,
+        )
+    )
+
+
+@transaction
+def preview_sent(request: PreviewSent, books: Books) -> None:
+    books.run(
+        "UPDATE previews SET platform_id = ? WHERE turn = ?", request.platform_id, request.turn
+    )
+
+
+@transaction
+def end_preview(request: EndPreview, books: Books) -> None:
+    books.run("DELETE FROM previews WHERE turn = ?", request.turn)

@@ -1,0 +1,90 @@
+"""Transactions of groups: a move to a new id, and the talk that the bot only overhears."""
+
+from holdfast.actors.ledger.books import Books, transaction
+from holdfast.protocol import rooms, topics
+from holdfast.protocol.config import Group
+from holdfast.protocol.messages.channel import MoveRoom
+from holdfast.protocol.messages.dispatch import Overhear
+from holdfast.protocol.records import Route, channel_of, room_of
+
+# Each column that names a route, with the rows that still have a future.
+_ROUTED = (
+    ("routes", "route", "1"),
+    ("receipts", "route", "state NOT IN ('refused', 'cancelled', 'discarded')"),
+    ("receipts", "target", "state NOT IN ('refused', 'cancelled', 'discarded')"),
+    ("turns", "route", "ended_ms IS NULL"),
+    ("holds", "route", "closed_ms IS NULL"),
+    ("approvals", "route", "1"),
+    ("outbox", "route", "state NOT IN ('sent', 'rejected', 'dropped')"),
+    ("overheard", "target", "1"),
+    ("briefings", "route", "1"),
+)
+
+
+def moves(books: Books) -> dict[Route, Route]:
+    return dict(books.rows("SELECT room, listed_as FROM moves"))
+
+
+def group_of(books: Books, route: Route) -> Group | None:
+    access = books.launch.access.get(channel_of(route))
+    return rooms.following(access.groups, moves(books)).get(room_of(route)) if access else None
+
+
+def as_listed(books: Books, route: Route) -> Route:
+    """The route under which the configuration has this one's settings."""
+    old = books.value("SELECT listed_as FROM moves WHERE room = ?", room_of(route))
+    has_its_own = any(room_of(key) == room_of(route) for key in books.launch.agent.routes)
+    return rooms.moved(route, old) if old and not has_its_own else route
+
+
+@transaction
+def move_room(request: MoveRoom, books: Books) -> None:
+    old, new = request.old, request.new
+    in_room = "({0} = ?1 OR substr({0}, 1, length(?1) + 1) = ?1 || '/')"
+    is_known = group_of(books, old) or books.row(
+        "SELECT 1 FROM outbox WHERE state = 'sending' AND channel = ?2 AND "
+        + in_room.format("route"),
+        old,
+        channel_of(old),
+    )
+    if not is_known or old == new:  # a stranger's group costs nothing
+        return
+    books.run("INSERT OR IGNORE INTO moves VALUES (?, ?)", new, moves(books).get(old, old))
+    # Message ids start anew there, so the old ones would name other messages.
+    books.run(f"UPDATE receipts SET platform_id = NULL WHERE {in_room.format('route')}", old)
+    books.run(
+        f"UPDATE outbox SET message = json_remove(message, '$.reply_to') "
+        f"WHERE state != 'sent' AND {in_room.format('route')}",
+        old,
+    )
+    for table, column, alive in _ROUTED:
+        books.run(
+            f"UPDATE OR REPLACE {table} SET {column} = ?2 || substr({column}, length(?1) + 1) "
+            f"WHERE {in_room.format(column)} AND {alive}",
+            old,
+            new,
+        )
+    books.audit("room.moved", old=old, new=new)
+    books.wake(topics.DISPATCHER)
+    books.wake(topics.channel(channel_of(new)))
+
+
+@transaction
+def overhear(request: Overhear, books: Books) -> None:
+    """Keep a line for the next turn there, and forget the text of those that it pushes out."""
+    target = books.value("SELECT target FROM receipts WHERE id = ?", request.receipt)
+    books.insert("overheard", receipt=request.receipt, target=target)
+    for receipt in books.column(
+        "SELECT receipt FROM overheard WHERE turn IS NULL AND target = ? "
+        "ORDER BY receipt DESC LIMIT -1 OFFSET ?",
+        target,
+        request.keep,
+    ):
+        books.run("DELETE FROM overheard WHERE receipt = ?", receipt)
+        forget(books, receipt)
+
+
+def forget(books: Books, receipt: int) -> None:
+    """Keep only what is needed to know the input again, and to say why it was refused."""
+    books.update("receipts", receipt, text="", name=None, quote=None)
+    books.run("UPDATE attachments SET name = NULL WHERE receipt = ?", receipt)

@@ -1,0 +1,23 @@
+"""What a session actor works with, for as long as it lives."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import trio
+
+from holdfast.actors.session.process import AgentProcess
+from holdfast.actors.session.toolbox import Toolbox
+from holdfast.protocol.config import Agent
+from holdfast.protocol.link import Bell, Ledger
+
+
+@dataclass(frozen=True)
+class Station:
+    agent: Agent  # with its conversation's own directory and project applied
+    ledger: Ledger
+    bell: Bell  # rung when the orders, or what the agent offers, may have changed
+    stopping: trio.Event
+    process: AgentProcess
+    toolbox: Toolbox
+    attachments: Path
+    conversation: int

@@ -1,0 +1,114 @@
+"""The session's side of the tools that its agent gets. No argument of theirs can name a chat."""
+
+import os
+import secrets
+import socket
+import stat
+import sys
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+import msgspec
+import trio
+
+from holdfast.actors import storage, tools
+from holdfast.actors.runloop import Actor
+from holdfast.actors.storage import MB
+from holdfast.protocol.frames import Refusal
+from holdfast.protocol.link import Ledger
+from holdfast.protocol.messages.files import PostFile
+from holdfast.protocol.records import Document
+
+FILE_BYTES = 50_000_000
+REQUEST_S = 5
+
+
+class _SendFile(msgspec.Struct, tag_field="tool", tag="send_file"):
+    caption: str
+
+
+class _Declined(Exception):
+    """The text is for the model."""
+
+
+class Toolbox:
+    def __init__(self, actor: Actor, ledger: Ledger, cwd: str) -> None:
+        self.turn: int | None = None
+        self._actor = actor
+        self._ledger = ledger
+        self._cwd = cwd
+        self._place = place = actor.paths.tools(actor.launch.sender.epoch)
+        self.servers = [
+            {
+                "name": "holdfast",
+                "command": sys.executable,
+                "args": ["-I", "-S", tools.__file__, str(place.directory), place.name],
+                "env": [{"name": "HOLDFAST_CWD", "value": cwd}],
+            }
+        ]
+
+    async def serve(self, task_status: trio.TaskStatus[None] = trio.TASK_STATUS_IGNORED) -> None:
+        """One call at a time, which also keeps the count of stored bytes true."""
+        path = self._place.directory / self._place.name
+        with trio.socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as listener:
+            path.unlink(missing_ok=True)
+            await listener.bind(self._place.address)
+            try:
+                listener.listen()
+                task_status.started()
+                while True:
+                    line, _ = await listener.accept()
+                    with line, suppress(OSError, trio.TooSlowError):
+                        await self._answer(line)
+            finally:
+                path.unlink(missing_ok=True)
+
+    async def _answer(self, line: trio.socket.SocketType) -> None:
+        with trio.fail_after(REQUEST_S):
+            packet, rights, _, _ = await line.recvmsg(
+                tools.PACKET_BYTES, socket.CMSG_LEN(4), socket.MSG_CMSG_CLOEXEC
+            )
+        with ExitStack() as closing:
+            files = [file for *_, data in rights for file in memoryview(data).cast("i")]
+            for file in files:
+                closing.callback(os.close, file)
+            try:
+                request = msgspec.json.decode(packet, type=_SendFile)
+                (file,) = files
+                text, failed = await self._send_file(file, request.caption), False
+            except (_Declined, Refusal, OSError, ValueError) as error:
+                text, failed = f"Nothing was sent. {error}", True
+        await line.send(msgspec.json.encode({"text": text, "failed": failed}))
+
+    async def _send_file(self, file: int, caption: str) -> str:
+        if (turn := self.turn) is None:
+            raise _Declined("No turn is open.")
+        document = await trio.to_thread.run_sync(self._copy, file)
+        try:
+            await self._ledger.ask(PostFile(turn, document, caption))
+        except Refusal:
+            (self._actor.paths.outgoing / str(document.stored_as)).unlink()
+            raise
+        return f"{document.name} is on its way to the chat."
+
+    def _copy(self, file: int) -> Document:
+        """Judged by the open file, not by its path, which a link could be swapped into."""
+        facts, real = os.fstat(file), Path(f"/proc/self/fd/{file}").readlink()
+        state_dir = Path(self._actor.launch.state_dir).resolve()
+        cwd = Path(self._cwd).resolve()
+        if real.is_relative_to(state_dir) or not real.is_relative_to(cwd):
+            raise _Declined(f"The file must be inside {self._cwd}, and no link may lead out of it.")
+        if not stat.S_ISREG(facts.st_mode) or not 0 < facts.st_size <= FILE_BYTES:
+            raise _Declined("It must be a regular file of 1 byte to 50 MB.")
+        outgoing = self._actor.paths.outgoing
+        if (
+            storage.size_of_tree(outgoing) + facts.st_size
+            > self._actor.agent.max_attachments_mb * MB
+        ):
+            raise _Declined("Too many files are waiting to be delivered.")
+        stored_as = secrets.token_hex(12)
+        with storage.writing(outgoing / stored_as) as copy:
+            for offset in range(0, facts.st_size, MB):
+                copy.write(os.pread(file, min(MB, facts.st_size - offset), offset))
+        name = "".join(char if char.isprintable() else "_" for char in real.name)
+        return Document(name[-200:], stored_as)

@@ -1,0 +1,29 @@
+"""Words about files that come with a message, or go with an answer."""
+
+from holdfast.actors.words.phrases import paragraphs, quote
+from holdfast.protocol.records import FileKind, Message
+
+NOUNS = {
+    FileKind.IMAGE: "image",
+    FileKind.VOICE: "voice note",
+    FileKind.VIDEO: "video",
+    FileKind.AUDIO: "audio file",
+    FileKind.DOCUMENT: "file",
+}
+
+KEEPS_FAILING = "holdfast failed three times while it fetched it"
+
+NO_TRANSCRIBER = Message(
+    "I cannot listen to voice notes, since no transcriber is set up, so the agent did not get "
+    "that. Please type it."
+)
+
+
+def not_read(kind: FileKind, name: str | None, cause: str, goes_on: bool) -> Message:
+    what = f"The {NOUNS[kind]} {quote(name)}" if name else f"Your {NOUNS[kind]}"
+    then = "The rest of the message goes on without it." if goes_on else "The agent was not asked."
+    return Message(f"{what} could not be read: {cause.rstrip('.')}. {then}")
+
+
+def left_on_disk(name: str, path: str, caption: str) -> Message:
+    return Message(paragraphs(caption, f"The agent sent {quote(name)}: {path}"))

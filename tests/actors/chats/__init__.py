@@ -1,0 +1,1 @@
+"""Groups, pairing, projects and files: the real ledger and decisions, with no processes."""

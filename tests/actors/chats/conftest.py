@@ -1,0 +1,130 @@
+import itertools
+import tomllib
+
+import pytest
+from msgspec.structs import replace
+
+from holdfast.actors.dispatcher.rounds import next_changes
+from holdfast.actors.session.prompt import compose
+from holdfast.protocol.config_file import build_config
+from holdfast.protocol.messages.channel import BeginSend, EndSend, NextDeliveries, Receive, Sent
+from holdfast.protocol.messages.dispatch import Survey
+from holdfast.protocol.messages.errands import CommitErrand, Features
+from holdfast.protocol.messages.host import ListLeases, Release
+from holdfast.protocol.messages.session import BeginTurn, EndTurn, Opened, ReadOrders
+from holdfast.protocol.records import Ending, Input
+from tests.rig.ledger import DirectLedger
+
+OWNER, FRIEND, MEMBER, OTHER = "1001", "1002", "3003", "3004"
+GROUP = "telegram:-100"
+NAMES = {OWNER: "Olive", FRIEND: "Fern", MEMBER: "Moss", OTHER: "Oak"}
+
+
+class Bot(DirectLedger):
+    """A ledger with its dispatcher, whose channel and sessions the test plays."""
+
+    def __init__(self, folder, agent_toml, telegram_toml):
+        document = tomllib.loads(
+            f'[agents.main]\ncommand = ["true"]\n{agent_toml}\n[agents.main.telegram]\n'
+            f'token = "1:x"\nallowed_users = [{FRIEND}]\nowner = {OWNER}\n{telegram_toml}'
+        )
+        self._ids = itertools.count(1)
+        self.running = {}
+        super().__init__(folder, build_config(document, folder).agents["main"])
+
+    def restart(self, new_run=False):
+        super().restart(new_run)
+        self.launch = replace(self.launch, access={"telegram": self.agent.telegram.access})
+        self.desk._launch = self.launch
+
+    def hand_in(self, sender, text, route=None, **fields):
+        number, route = str(next(self._ids)), route or f"telegram:{sender}"
+        fields = {"name": NAMES.get(sender), "platform_id": number, **fields}
+        item = Input("bot", number, route, sender, text, shared="-" in route, **fields)
+        return self.ask(Receive([item]), "telegram")[0]
+
+    def say(self, sender, text, route=None, **fields):
+        """Returns "queued", "completed" or the reason of a refusal, as soon as it is decided."""
+        receipt = self.hand_in(sender, text, route, **fields)
+        self.dispatch()
+        (verdict,) = self.column(
+            "SELECT coalesce(reason, iif(state = 'prepared', 'queued', state)) FROM receipts "
+            "WHERE id = ?",
+            receipt,
+        )
+        return verdict
+
+    def call(self, sender, text, route=GROUP, **fields):
+        return self.say(sender, text, route, addressed=True, **fields)
+
+    def dispatch(self):
+        changes = ()
+        while True:
+            agenda = self.ask(Survey(changes), "dispatcher")
+            asked, changes = changes, next_changes(agenda, self.agent, self.launch.access)
+            if changes == asked or not changes:
+                return
+
+    def as_session(self, request, lease):
+        return self.ask(request, "session", lease)
+
+    def begin(self):
+        """Do what the sessions would, up to the prompt. Returns the prompts' texts."""
+        prompts = []
+        self.dispatch()
+        for lease in self.ask(ListLeases()):
+            self.orders = orders = self.as_session(ReadOrders(), lease.id)
+            if orders.retire:
+                self.ask(Release(lease.id, swept=True))
+                return self.begin()
+            if orders.errand:
+                commit = CommitErrand(orders.errand.id, f"s{next(self._ids)}", True, Features())
+                self.as_session(commit, lease.id)
+                return self.begin()
+            self.as_session(Opened("s", bool(orders.session_id), True, {}), lease.id)
+            if orders.turn:
+                self.job = self.as_session(BeginTurn(orders.turn), lease.id)
+                self.running[lease.id] = orders.turn
+                prompts.append("".join(compose(self.job, self.state_dir)))
+        return prompts
+
+    def end(self, ending=Ending.ANSWERED):
+        while self.running:
+            lease, turn = self.running.popitem()
+            self.as_session(EndTurn(turn, ending, "done"), lease)
+
+    def run(self):
+        """Run all that can be. Returns the prompts' texts."""
+        self.end()
+        prompts = []
+        while started := self.begin():
+            prompts += started
+            self.end()
+        return prompts
+
+    def sent(self):
+        """Deliver the outbox. Returns (route, message) pairs."""
+        pairs = []
+        while heads := self.ask(NextDeliveries("telegram"), "telegram"):
+            for head in heads:
+                self.ask(BeginSend(head.id, head.attempt), "telegram")
+                self.ask(EndSend(head.id, head.attempt, Sent("1")), "telegram")
+                pairs.append((head.route, head.message))
+        return pairs
+
+    def texts(self):
+        return [message.text for _, message in self.sent()]
+
+
+@pytest.fixture
+def start(tmp_path):
+    bots = []
+
+    def make(group="", *, agent="", telegram=""):
+        table = "" if group is None else f'[agents.main.telegram.groups."-100"]\n{group}'
+        bots.append(Bot(tmp_path, agent, f"{telegram}\n{table}"))
+        return bots[-1]
+
+    yield make
+    for bot in bots:
+        bot.close()
