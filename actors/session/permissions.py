@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
 
 import trio
 
@@ -10,7 +11,7 @@ from holdfast.actors.session import acp, calls, rules
 from holdfast.actors.session.process import preset_of
 from holdfast.actors.session.rpc import Connection, RequestId
 from holdfast.actors.session.transcript import Transcript
-from holdfast.protocol.config import Agent
+from holdfast.protocol.config import Agent, Rules
 from holdfast.protocol.messages.approvals import AskPermission, WithdrawPermission
 from holdfast.protocol.messages.session import Assignment
 from holdfast.protocol.states import ApprovalState
@@ -28,11 +29,17 @@ class Permissions:
     """Each request is answered exactly once, and allowed only after the ledger has recorded it."""
 
     def __init__(
-        self, agent: Agent, job: Assignment, connection: Connection, seen: Transcript
+        self,
+        agent: Agent,
+        job: Assignment,
+        connection: Connection,
+        seen: Transcript,
+        attachments: Path,
     ) -> None:
         self.unsent: list[AskPermission | WithdrawPermission] = []
         self._agent = agent
         self._job = job
+        self._attachments = attachments
         self._connection = connection
         self._seen = seen
         self._numbers = itertools.count(1)
@@ -57,7 +64,13 @@ class Permissions:
         agent = self._agent
         tool = self._seen.use(request.tool_call)  # the request may hold no more than an id
         call = calls.read_call(tool, preset_of(agent).kinds)
-        ruling = rules.judge(call, agent.cwd, agent.rules, agent.route(self._job.route).rules)
+        ruling = rules.judge(
+            call,
+            agent.cwd,
+            agent.rules,
+            agent.route(self._job.route).rules or Rules(),
+            self._attachments,
+        )
         number = next(self._numbers)
         self.unsent.append(AskPermission(self._job.turn, number, calls.show(tool, call), ruling))
         if not self._open:
