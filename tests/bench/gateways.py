@@ -1,0 +1,96 @@
+"""The two gateways under test, each with a simulator and an echo agent of its own."""
+
+import io
+import subprocess
+import sys
+import time
+from contextlib import contextmanager, redirect_stdout
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+from tests.rig.host import OWNER, Host, eventually
+from tests.simulators.telegram import Telegram
+
+AGENT = [sys.executable, "-IS", str(Path(__file__).with_name("echo_agent.py"))]
+BASELINE = [sys.executable, "-P", str(Path(__file__).with_name("baseline.py"))]
+QUIET_S = 0.01
+
+
+@dataclass(frozen=True)
+class Gateway:
+    telegram: Telegram
+    root: psutil.Process
+    launched_at: float  # time.monotonic()
+
+    def processes(self):
+        """All of its own, which leaves out the agent."""
+        tree = [self.root, *self.root.children(recursive=True)]
+        return [process for process in tree if process.cmdline() != AGENT]
+
+    def first_poll_s(self):
+        polls = self.telegram.wait_until(lambda: self.telegram.calls_to("getUpdates"))
+        return polls[0].time - self.launched_at
+
+    def round_trip_s(self, text):
+        """Both ends are read inside the simulator, so waking the caller is not counted."""
+        earlier = len(self.telegram.sent(OWNER))
+        said_at = time.monotonic()
+        self.telegram.say(OWNER, text)
+        answers = self.telegram.wait_until(lambda: self.telegram.sent(OWNER)[earlier:])
+        assert [answer.text for answer in answers] == [text], f"{text!r} got {answers}"
+        return answers[0].time - said_at
+
+    def settle(self):
+        """Wait until the next poll is open and the work that follows an answer is over."""
+        self.telegram.wait_until(lambda: self.telegram.polling and not self.telegram.unconfirmed)
+        threads = [
+            thread
+            for process in self.processes()
+            for thread in Path(f"/proc/{process.pid}/task").iterdir()
+        ]
+        eventually(lambda: _stay_asleep(threads), lambda: "The gateway never came to rest.")
+
+
+def _stay_asleep(threads):
+    def look():
+        statuses = [(thread / "status").read_text() for thread in threads]
+        switches = [status.partition("voluntary_ctxt_switches")[2] for status in statuses]
+        return all("State:\tS" in status for status in statuses) and switches
+
+    try:
+        before = look()
+        time.sleep(QUIET_S)
+        return before and before == look()
+    except (FileNotFoundError, ProcessLookupError):
+        threads[:] = [thread for thread in threads if thread.exists()]
+        return False
+
+
+@contextmanager
+def product(folder):
+    """`holdfast run --config FILE`, on a new state directory."""
+    folder.mkdir()
+    log = io.StringIO()
+    try:
+        with Telegram() as telegram, redirect_stdout(log), Host(folder, AGENT, telegram) as host:
+            launched_at = time.monotonic()
+            host.launch()
+            yield Gateway(telegram, psutil.Process(host.process.pid), launched_at)
+    except Exception as error:
+        error.add_note(f"The end of holdfast's log:\n{log.getvalue()[-4000:]}")
+        raise
+
+
+@contextmanager
+def baseline(folder):
+    folder.mkdir()
+    with Telegram() as telegram:
+        command = [*BASELINE, f"{telegram.url}/bot{telegram.token}", "turns.sqlite", *AGENT]
+        launched_at = time.monotonic()
+        with subprocess.Popen(command, cwd=folder, env={}, stdin=subprocess.DEVNULL) as process:
+            try:
+                yield Gateway(telegram, psutil.Process(process.pid), launched_at)
+            finally:
+                process.kill()  # its agent ends with its input

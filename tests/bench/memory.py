@@ -1,0 +1,57 @@
+"""What a set of processes weighs, with and without the help of others that share its libraries."""
+
+import mmap
+from array import array
+from dataclasses import dataclass
+from pathlib import Path
+
+MB = 1_000_000
+PAGEMAP_ENTRY_BYTES = 8
+PRESENT_FILE_PAGE = 1 << 63 | 1 << 61
+
+
+@dataclass(frozen=True)
+class Share:
+    name: str
+    pss_mb: float
+    anonymous_mb: float  # the part of the PSS that no file backs
+
+
+@dataclass(frozen=True)
+class Memory:
+    processes: list[Share]
+    pss_mb: float
+    alone_mb: float  # what the PSS would be if no other process mapped the same files
+
+
+def weigh(processes):
+    shares = [_share(process) for process in processes]
+    file_pages = {page for process in processes for page in _file_pages(process.pid)}
+    return Memory(
+        shares,
+        pss_mb=sum(share.pss_mb for share in shares),
+        alone_mb=sum(share.anonymous_mb for share in shares) + len(file_pages) * mmap.PAGESIZE / MB,
+    )
+
+
+def _share(process):
+    _, *lines = Path(f"/proc/{process.pid}/smaps_rollup").read_text().splitlines()
+    sizes_mb = {name: int(kib) * 1024 / MB for name, kib, _ in map(str.split, lines)}
+    return Share(process.name(), sizes_mb["Pss:"], sizes_mb["Pss_Anon:"])
+
+
+def _file_pages(pid):
+    """Each resident page of a file, under a name that is the same in every process."""
+    with Path(f"/proc/{pid}/pagemap").open("rb", buffering=0) as pagemap:
+        for line in Path(f"/proc/{pid}/maps").read_text().splitlines():
+            addresses, _, offset, device, inode, *_ = line.split()
+            if inode == "0":
+                continue
+            start, end, first = (
+                int(number, 16) // mmap.PAGESIZE for number in (*addresses.split("-"), offset)
+            )
+            pagemap.seek(start * PAGEMAP_ENTRY_BYTES)
+            entries = array("Q", pagemap.read((end - start) * PAGEMAP_ENTRY_BYTES))
+            for page, entry in enumerate(entries, first):
+                if entry & PRESENT_FILE_PAGE == PRESENT_FILE_PAGE:
+                    yield device, inode, page

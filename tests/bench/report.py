@@ -1,0 +1,85 @@
+"""A run's figures set against the targets, as a table or as JSON."""
+
+import json
+from dataclasses import asdict, dataclass
+
+from tests.bench.machine import Machine
+from tests.bench.memory import Memory
+from tests.bench.timing import Times
+
+MAX_RATIO = 5
+MAX_START_S = 1.5
+MAX_MEMORY_MB = 120
+
+
+@dataclass(frozen=True)
+class Target:
+    name: str
+    measured: float
+    limit: float
+    unit: str
+
+    @property
+    def met(self):
+        return self.measured <= self.limit
+
+
+@dataclass(frozen=True)
+class Report:
+    machine: Machine
+    round_trip: Times
+    baseline: Times
+    start: Times
+    memory: Memory
+
+    @property
+    def targets(self):
+        ratio = self.round_trip.median_ms / self.baseline.median_ms
+        return [
+            Target("round trip / baseline", ratio, MAX_RATIO, "x"),
+            Target("exec to first poll", self.start.median_ms / 1000, MAX_START_S, "s"),
+            Target("PSS, as if alone", self.memory.alone_mb, MAX_MEMORY_MB, "MB"),
+        ]
+
+    def as_json(self):
+        targets = [asdict(target) | {"met": target.met} for target in self.targets]
+        return json.dumps(asdict(self) | {"targets": targets}, indent=2)
+
+    def as_table(self):
+        sections = [self._machine(), self._times(), self._memory(), self._verdicts()]
+        return "\n\n".join("\n".join(lines) for lines in sections)
+
+    def _machine(self):
+        machine = self.machine
+        yield f"{machine.processor}, {machine.cores} cores, load {machine.load:.2f}"
+        yield f"Linux {machine.kernel}, {machine.filesystem}, Python {machine.python}"
+
+    def _times(self):
+        yield _row("Time, ms", "median", "p90", "samples")
+        for name, times in [
+            ("round trip, holdfast", self.round_trip),
+            ("round trip, baseline", self.baseline),
+            ("exec to first poll", self.start),
+        ]:
+            yield _row(name, f"{times.median_ms:.2f}", f"{times.p90_ms:.2f}", times.count)
+
+    def _memory(self):
+        yield _row("Memory, MB", "PSS", "anonymous")
+        for share in self.memory.processes:
+            yield _row(share.name, f"{share.pss_mb:.1f}", f"{share.anonymous_mb:.1f}")
+        yield _row("total", f"{self.memory.pss_mb:.1f}")
+        yield _row("total, as if alone", f"{self.memory.alone_mb:.1f}")
+
+    def _verdicts(self):
+        yield _row("Target", "measured", "at most")
+        for target in self.targets:
+            yield _row(
+                target.name,
+                f"{target.measured:.2f} {target.unit}",
+                f"{target.limit:g} {target.unit}",
+                "met" if target.met else "MISSED",
+            )
+
+
+def _row(name, *cells):
+    return f"{name:<22}" + "".join(f"{cell:>11}" for cell in cells)

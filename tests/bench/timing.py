@@ -1,0 +1,42 @@
+"""How long a start and a round trip take."""
+
+import statistics
+from dataclasses import dataclass
+
+from tests.bench import gateways
+
+WARM_UP_ROUNDS = 20
+
+
+@dataclass(frozen=True)
+class Times:
+    count: int
+    median_ms: float
+    p90_ms: float
+
+    @classmethod
+    def of(cls, samples_s):
+        samples_ms = [1000 * sample for sample in samples_s]
+        deciles = statistics.quantiles(samples_ms, n=10, method="inclusive")
+        return cls(len(samples_ms), statistics.median(samples_ms), deciles[-1])
+
+
+def time_starts(folder, starts):
+    """From exec to the first poll. One more start comes first, to fill the caches."""
+    samples_s = []
+    for number in range(1 + starts):
+        with gateways.product(folder / f"start-{number}") as product:
+            samples_s.append(product.first_poll_s())
+    return Times.of(samples_s[1:])
+
+
+def time_round_trips(sides, rounds):
+    """The `Times` of each gateway. They take turns, so a change in the machine's load hits all."""
+    samples_s = [[] for _ in sides]
+    for side in sides:
+        side.first_poll_s()
+    for number in range(WARM_UP_ROUNDS + rounds):
+        for side, samples in zip(sides, samples_s, strict=True):
+            samples.append(side.round_trip_s(f"message {number}"))
+            side.settle()
+    return [Times.of(samples[WARM_UP_ROUNDS:]) for samples in samples_s]
