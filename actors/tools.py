@@ -100,7 +100,7 @@ def _answer(method: object, params: Any) -> dict[str, Any]:
         case "initialize", {"protocolVersion": asked}:
             version = asked if asked in VERSIONS else VERSIONS[0]
             server = {"name": "holdfast", "version": "1"}
-            result = {
+            result: dict[str, Any] = {
                 "protocolVersion": version,
                 "capabilities": {"tools": {}},
                 "serverInfo": server,

@@ -1,6 +1,5 @@
 """Opening the SQLite file: creating it, refusing a bad one, and migrating an old one."""
 
-import os
 import uuid
 from collections.abc import Sequence
 from importlib import resources
@@ -9,6 +8,7 @@ from pathlib import Path
 import apsw
 
 from holdfast.actors.runloop import CannotRun
+from holdfast.actors.storage import sync_directory
 from holdfast.protocol.clock import now_ms
 
 APPLICATION_ID = int.from_bytes(b"HLDF")
@@ -80,11 +80,7 @@ def _create(path: Path, schema: str) -> None:
     finally:
         db.close()
     draft.rename(path)
-    directory = os.open(path.parent, os.O_RDONLY)
-    try:
-        os.fsync(directory)
-    finally:
-        os.close(directory)
+    sync_directory(path.parent)
 
 
 def _check(db: apsw.Connection, path: Path, newest: int) -> None:

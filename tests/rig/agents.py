@@ -25,6 +25,7 @@ class Agents:
     def __init__(self):
         self.can_load = True
         self.can_resume = False
+        self.takes_images = False
         self.obeys_cancel = True
         self.errors = {}  # method: the JSON-RPC error to answer it with
         self.dies_at_start = None  # what it prints before it exits with 3
@@ -158,6 +159,7 @@ class AgentProcess:
         if method == "initialize":
             resume = {"resume": {}} if agents.can_resume else {}
             can = {"loadSession": agents.can_load, "sessionCapabilities": resume}
+            can["promptCapabilities"] = {"image": agents.takes_images}
             return {"result": {"protocolVersion": 1, "agentCapabilities": can}}
         if method == "session/new":
             agents.histories[session := secrets.token_hex(4)] = []
@@ -174,7 +176,8 @@ class Turn:
     def __init__(self, process, request_id, params):
         self.process = process
         self.session = params["sessionId"]
-        self.blocks = [block["text"] for block in params["prompt"]]
+        self.blocks = [block["text"] for block in params["prompt"] if "text" in block]
+        self.images = [block for block in params["prompt"] if block["type"] == "image"]
         self.text = "".join(b for b in self.blocks if not b.startswith("[holdfast"))
         self.notes = "\n".join(b for b in self.blocks if b.startswith("[holdfast"))
         self.cancelled = False

@@ -17,7 +17,9 @@ def newcomer(tmp_path):
 
 
 def test_the_demo_introduces_itself_asks_crashes_and_is_continued(newcomer):
-    result = newcomer("run", stdin=b"hello\nask\ncrash\n/continue\n", TELEGRAM_BOT_TOKEN="1:a")
+    result = newcomer(
+        "run", stdin=b"hello\nask\n/deny\ncrash\n/continue\n", TELEGRAM_BOT_TOKEN="1:a"
+    )
 
     story = ("script with no model", "was told no", "Interrupted: the agent died", "All done.")
     places = [result.stdout.index(part) for part in story]
