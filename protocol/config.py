@@ -124,6 +124,7 @@ class Telegram(Table, frozen=True):
     ] = ()
     owner: UserId | None = None
     pacing: Switch = True
+    previews: Switch = True
     pairing: Switch = True
     names: Annotated[tuple[Text, ...], Meta(description='a list of names, such as ["robot"]')] = ()
     groups: dict[str, Group] = {}

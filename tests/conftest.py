@@ -2,13 +2,14 @@ import pytest
 
 from tests.rig.agents import Agents
 from tests.rig.host import Host
-from tests.simulators.telegram import Telegram
+from tests.simulators.telegram import Telegram, typecheck
 
 
 @pytest.fixture
 def telegram():
     with Telegram() as simulator:
         yield simulator
+    typecheck.check(simulator)
 
 
 @pytest.fixture

@@ -1,1 +1,1 @@
-"""What every chat platform's actor is built from: delivery, pacing, splitting and HTTP."""
+"""What every chat platform's actor is built from: delivery, rendering, progress and files."""

@@ -4,14 +4,17 @@ Order, retries, holds and notices are the ledger's. It lists only the head of ea
 loop has no queue of its own and nothing to lose in a crash.
 """
 
+import io
 from collections.abc import Awaitable, Callable
 from functools import partial
-from typing import Protocol
+from pathlib import Path
+from typing import BinaryIO, Protocol
 
 import trio
 from msgspec.structs import replace
 
 from holdfast.actors.channel.pacing import Pacer
+from holdfast.actors.channel.splitting import plainer
 from holdfast.actors.runloop import Actor
 from holdfast.protocol import topics
 from holdfast.protocol.clock import now_ms
@@ -22,12 +25,13 @@ from holdfast.protocol.messages.channel import (
     EndSend,
     NextDeliveries,
     NotSent,
+    Rejected,
     SendOutcome,
     Sent,
     Split,
     Unknown,
 )
-from holdfast.protocol.records import Delivery, Message, Route
+from holdfast.protocol.records import Delivery, Document, Message, Route
 
 ROUTES_AT_ONCE = 32
 CAUSE_CHARS = 500
@@ -41,6 +45,12 @@ class Platform(Protocol):
 
     async def send(self, delivery: Delivery) -> SendOutcome:
         """Try once, within a deadline. Never repeat a request that may have been taken."""
+
+
+def open_document(document: Document, outgoing: Path) -> BinaryIO:
+    if document.stored_as:
+        return (outgoing / document.stored_as).open("rb")
+    return io.BytesIO((document.text or "").encode())
 
 
 async def deliver(
@@ -124,7 +134,15 @@ class _Courier:
             cause = redact(outcome.cause, self._actor.secrets)[:CAUSE_CHARS]
             outcome = replace(outcome, cause=cause)
             log.warning("send.failed", delivery=delivery.id, outcome=outcome)
+        may_be_form = isinstance(outcome, Rejected) and outcome.may_be_form
+        if may_be_form and (plain := plainer(delivery.message)):
+            parts = self._platform.split(plain)
+            await self._ledger.ask(Split(delivery.id, delivery.attempt, parts, refused=True))
+            return
         await self._ledger.ask(EndSend(delivery.id, delivery.attempt, outcome))
+        document = delivery.message.document
+        if document and document.stored_as and isinstance(outcome, Sent | Rejected):
+            (self._actor.paths.outgoing / document.stored_as).unlink(missing_ok=True)
 
     async def _send(self, delivery: Delivery) -> SendOutcome:
         if self._actor.stopping.is_set():

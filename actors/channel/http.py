@@ -2,7 +2,8 @@
 
 import functools
 import ssl
-from typing import Any
+from collections.abc import Callable, Mapping
+from typing import Any, BinaryIO
 from urllib.parse import urlsplit
 
 import httpcore  # httpx would import it late, in each process instead of once in the fork server
@@ -20,7 +21,6 @@ SPARE_CONNECTIONS = 4
 # A request on a connection that died unnoticed has an unknown outcome, so none idles for long.
 KEEPALIVE_S = 5
 
-_HEADERS = {"Content-Type": "application/json", "User-Agent": "holdfast"}
 _MENDABLE = {401, 404, 407}  # a wrong token, address or proxy password
 _BUSY = {429, 502, 503}
 
@@ -29,6 +29,15 @@ class Response(Record, frozen=True):
     status: int
     body: bytes
     retry_after_s: float | None = None
+
+
+class Form(Record, frozen=True):
+    """A multipart body with one file, which is read as it is sent."""
+
+    fields: Mapping[str, str]
+    file_field: str
+    file_name: str
+    file: BinaryIO
 
 
 def classify(
@@ -41,15 +50,18 @@ def classify(
 
 
 class Client:
-    """Posts JSON under one URL. It never retries, redirects or uses the environment's proxies.
+    """Asks under one URL. It never retries, redirects or uses the environment's proxies.
 
     Each request has a pool of one connection to itself, which is thrown away after a failure:
     httpcore's shared pool loses a place for good whenever a handshake through a proxy fails.
     httpx's own client is not used, as it logs every URL and a URL may hold a token.
     """
 
-    def __init__(self, base_url: str, proxy: str | None = None) -> None:
+    def __init__(
+        self, base_url: str, proxy: str | None = None, headers: Mapping[str, str] | None = None
+    ) -> None:
         self._base_url = base_url
+        self._headers = {"User-Agent": "holdfast", **(headers or {})}
         self._proxy = _read_proxy(proxy) if proxy else None
         self._spare: list[httpx.AsyncHTTPTransport] = []
 
@@ -57,8 +69,30 @@ class Client:
         while self._spare:
             await self._spare.pop().aclose()
 
-    async def post(self, path: str, body: bytes, timeout_s: float) -> Response | NotSent | Unknown:
+    async def post(
+        self, path: str, body: bytes | Form, timeout_s: float
+    ) -> Response | NotSent | Unknown:
         """The whole response, or what is known without one, within `timeout_s` overall."""
+        if isinstance(body, Form):
+            files = {body.file_field: (body.file_name, body.file)}
+            return await self._ask("POST", path, timeout_s, data=body.fields, files=files)
+        headers = {"Content-Type": "application/json"}
+        return await self._ask("POST", path, timeout_s, content=body, headers=headers)
+
+    async def get(
+        self, path: str, take: Callable[[bytes], bool], timeout_s: float
+    ) -> Response | NotSent | Unknown:
+        """The same, but the body of a success goes to `take`, for as long as that says True."""
+        return await self._ask("GET", path, timeout_s, take)
+
+    async def _ask(
+        self,
+        method: str,
+        path: str,
+        timeout_s: float,
+        take: Callable[[bytes], bool] | None = None,
+        **parts: Any,
+    ) -> Response | NotSent | Unknown:
         transport = self._spare.pop() if self._spare else self._open()
         trace = _Trace()
         response = None
@@ -67,10 +101,9 @@ class Client:
             with trio.move_on_after(timeout_s):
                 extensions = {"trace": trace.note, "timeout": {"connect": CONNECT_S}}
                 url = self._base_url + path
-                request = httpx.Request(
-                    "POST", url, headers=_HEADERS, content=body, extensions=extensions
-                )
-                response = await _read(await transport.handle_async_request(request))
+                request = httpx.Request(method, url, extensions=extensions, **parts)
+                request.headers.update(self._headers)
+                response = await _read(await transport.handle_async_request(request), take)
         except Exception as error:  # httpx lets some of ssl's and socksio's errors through
             cause = _describe(error)
         finally:
@@ -110,12 +143,17 @@ class _Trace:
             await self._connection.aclose()
 
 
-async def _read(response: httpx.Response) -> Response:
+async def _read(response: httpx.Response, take: Callable[[bytes], bool] | None) -> Response:
     body = bytearray()
+
+    def keep(chunk: bytes) -> bool:
+        body.extend(chunk)
+        return len(body) <= RESPONSE_BYTES
+
+    taker = take if take and response.status_code == 200 else keep
     with trio.CancelScope() as reading:
         async for chunk in response.aiter_raw():
-            body += chunk
-            if len(body) > RESPONSE_BYTES:
+            if not taker(chunk):
                 reading.cancel()  # `break` would abandon httpcore's nested generators unclosed
     if reading.cancel_called:
         raise httpx.ReadError("the response is too large")

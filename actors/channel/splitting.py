@@ -1,39 +1,118 @@
-"""Cutting a long plain text into parts that a platform takes."""
+"""Cutting a message into parts that a platform takes."""
+
+from collections import deque
+from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
-from holdfast.protocol.records import Message
+from holdfast.actors.channel.markdown import render
+from holdfast.actors.channel.styled import clip, unstyled
+from holdfast.actors.words import attachments as words
+from holdfast.protocol.records import Document, Message, Record, Span, Style
+
+LONG_CHARS = 24_000  # an answer past this comes as a file
+HEAD_CHARS = 1200
+SPAN_BYTES = 16  # what a span weighs without its argument
 
 _BOUNDARIES = ("\n\n", "\n", " ")
 
 
-def split_message(message: Message, limit_units: int) -> list[Message]:
-    """The parts of a message, with its buttons on the last. A blank one is left as it is."""
-    *first, last = split_text(message.text, limit_units) or [message.text]
-    return [replace(message, text=text, buttons=()) for text in first] + [
-        replace(message, text=last)
-    ]
+class Limits(Record, frozen=True):
+    """Of one message. Lengths are in UTF-16 units, and at least 2."""
+
+    text_units: int
+    caption_units: int
+    spans: int
+    span_bytes: int
 
 
-def split_text(text: str, limit_units: int) -> list[str]:
-    """Parts of at most `limit_units` (2 or more) UTF-16 units each. Only whitespace is lost.
-
-    No part is blank, and a text that fits is its own only part.
-    """
-    parts = []
-    start = 0
-    while start < len(text):
-        part = _longest_prefix(text[start : start + limit_units], limit_units)
-        if start + len(part) < len(text):
-            part, gap = _cut(part)
-            start += len(gap)
-        start += len(part)
-        if part.strip():
-            parts.append(part)
+def to_parts(message: Message, limits: Limits) -> list[Message]:
+    """Rendered parts, each of which splits into itself alone. Only whitespace is lost."""
+    if message.markdown_chars > LONG_CHARS:
+        return [part for half in _head_and_file(message) for part in to_parts(half, limits)]
+    message = render(message)
+    pieces = list(_pieces(message, limits)) or [(message.text, ())]
+    if message.document and (pieces[1:] or units(message.text) > limits.caption_units):
+        pieces.append(("", ()))
+    parts = [Message(text, quiet=message.quiet, spans=spans) for text, spans in pieces]
+    parts[0] = replace(parts[0], reply_to=message.reply_to)
+    parts[-1] = replace(parts[-1], buttons=message.buttons, document=message.document)
     return parts
 
 
-def _longest_prefix(text: str, limit_units: int) -> str:
+def plainer(part: Message) -> Message | None:
+    """What to try when a platform has refused a part: the same words, with less around them."""
+    if part.document and part.document.text:
+        return replace(part, text=f"{part.document.text}\n\n{part.text}", document=None)
+    return unstyled(part) if part.spans else None
+
+
+def ending(message: Message, limits: Limits) -> Message:
+    """As much of a message's end as makes one part."""
+    message = render(message)
+    start = max(len(message.text) - limits.text_units // 2, 0)
+    spans = clip(message.spans, start, len(message.text))
+    tail = replace(message, text=message.text[start:], spans=spans)
+    parts = to_parts(tail, limits)
+    return replace(tail, spans=()) if parts[1:] else parts[0]
+
+
+def units(text: str) -> int:
+    return len(text.encode("utf-16-le")) // 2
+
+
+def _head_and_file(message: Message) -> tuple[Message, Message]:
+    answer, rest = message.text[: message.markdown_chars], message.text[message.markdown_chars :]
+    head, _ = _cut(answer[:HEAD_CHARS])
+    return (
+        replace(message, text=head + words.SEE_FILE, markdown_chars=len(head), buttons=()),
+        Message(rest.strip(), message.buttons, True, document=Document("answer.md", text=answer)),
+    )
+
+
+def _pieces(message: Message, limits: Limits) -> Iterator[tuple[str, tuple[Span, ...]]]:
+    text, start = message.text, 0
+    ahead = deque(message.spans)
+    while start < len(text):
+        end = start + len(_prefix(text[start : start + limits.text_units], limits.text_units))
+        spans: list[Span] = []
+        weight_bytes = 0
+        while ahead and ahead[0].start < end:
+            weight_bytes += SPAN_BYTES + len((ahead[0].argument or "").encode())
+            is_full = len(spans) >= limits.spans or weight_bytes > limits.span_bytes
+            if is_full and ahead[0].start > start:
+                end = ahead[0].start
+            else:
+                spans.append(ahead.popleft())
+        following = end
+        if end < len(text):
+            end, following = _end_of_part(text, start, end, spans, limits)
+        if text[start:end].strip():
+            yield text[start:end], clip(spans, start, end)
+        ahead.extendleft(span for span in reversed(spans) if span.end > following)
+        start = following
+
+
+def _end_of_part(
+    text: str, start: int, most: int, spans: Sequence[Span], limits: Limits
+) -> tuple[int, int]:
+    """Where a part ends, and where the next starts. Code that fits in one part is not cut."""
+    piece, gap = _cut(text[start:most])
+    end = start + len(piece)
+    for block in (span for span in spans if span.style is Style.BLOCK):
+        if block.start <= end < block.end:
+            if block.end <= most:
+                return block.end, block.end
+            size_chars = block.end - block.start
+            fits = size_chars <= limits.text_units and (
+                units(text[block.start : block.end]) <= limits.text_units
+            )
+            if fits and block.start > start:
+                return block.start, block.start
+    return end, end + len(gap)
+
+
+def _prefix(text: str, limit_units: int) -> str:
     # "ignore" drops the first half of a surrogate pair whose second half was cut off.
     return text.encode("utf-16-le")[: 2 * limit_units].decode("utf-16-le", "ignore")
 

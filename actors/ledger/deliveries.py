@@ -2,7 +2,7 @@
 
 import msgspec
 
-from holdfast.actors.ledger import approvals, holds
+from holdfast.actors.ledger import approvals, holds, rooms
 from holdfast.actors.ledger.books import Books, Row, to_json, transaction
 from holdfast.actors.ledger.outbox import post, tell_owners
 from holdfast.actors.words import holds as words
@@ -11,6 +11,7 @@ from holdfast.protocol.limits import DELIVERY_RETRY_S
 from holdfast.protocol.messages.channel import (
     BeginSend,
     EndSend,
+    MoveRoom,
     NextDeliveries,
     NotSent,
     Rejected,
@@ -19,7 +20,7 @@ from holdfast.protocol.messages.channel import (
     Split,
     Unknown,
 )
-from holdfast.protocol.records import Delivery, HoldKind, HoldReason, Message
+from holdfast.protocol.records import Delivery, HoldKind, HoldReason, Message, room_of
 from holdfast.protocol.states import DeliveryState
 
 BATCH = 64
@@ -43,7 +44,7 @@ def next_deliveries(request: NextDeliveries, books: Books) -> list[Delivery]:
             SELECT (
                 SELECT id FROM outbox
                 WHERE state = 'pending' AND channel = ?1 AND route = free.route
-                ORDER BY coalesce(whole, id), id LIMIT 1
+                ORDER BY coalesce(whole, id), place LIMIT 1
             ) FROM (
                 SELECT route FROM outbox WHERE state = 'pending' AND channel = ?1
                 EXCEPT SELECT route FROM outbox WHERE state = 'sending' AND channel = ?1
@@ -64,19 +65,28 @@ def next_deliveries(request: NextDeliveries, books: Books) -> list[Delivery]:
 
 @transaction
 def split(request: Split, books: Books) -> None:
-    if _state_of(books, request.delivery, request.attempt) != DeliveryState.PENDING:
+    expected = DeliveryState.SENDING if request.refused else DeliveryState.PENDING
+    if _state_of(books, request.delivery, request.attempt) != expected:
         return
-    channel, route, is_answer, receipt, turn, approval, whole = books.one(
-        "SELECT channel, route, is_answer, receipt, turn, approval, coalesce(whole, id) "
+    if request.refused:
+        books.move(request.delivery, DeliveryState.PENDING)
+    channel, route, is_answer, receipt, turn, approval, whole, place = books.one(
+        "SELECT channel, route, is_answer, receipt, turn, approval, coalesce(whole, id), place "
         "FROM outbox WHERE id = ?",
         request.delivery,
     )
     first, *rest = request.parts
-    books.update("outbox", request.delivery, message=to_json(first), attempt=request.attempt + 1)
+    books.update(
+        "outbox",
+        request.delivery,
+        message=to_json(first),
+        attempt=request.attempt + 1,
+        place=f"{place}0000",
+    )
     books.audit("delivery.split", delivery=request.delivery, parts=len(request.parts))
     about = {"receipt": receipt, "turn": turn, "approval": approval}
-    for part in rest:
-        post(books, route, part, is_answer=is_answer, whole=whole, **about)
+    for number, part in enumerate(rest, 1):
+        post(books, route, part, is_answer=is_answer, part=(whole, f"{place}{number:04}"), **about)
     books.wake(topics.channel(channel))
 
 
@@ -121,7 +131,11 @@ def _settle(books: Books, delivery: int, outcome: SendOutcome) -> None:
     match outcome:
         case Sent(platform_id):
             books.move(delivery, DeliveryState.SENT, platform_id=platform_id, cause=None)
-        case NotSent(cause, retry_after_s) if books.now_ms < since_ms + DELIVERY_RETRY_S * 1000:
+        case NotSent(cause, retry_after_s, moved_to) if (
+            books.now_ms < since_ms + DELIVERY_RETRY_S * 1000
+        ):
+            if moved_to:
+                rooms.move_room(MoveRoom(room_of(route), moved_to), books)
             backoff_s = min(0.5 * 2 ** min(failures, 10), LONGEST_BACKOFF_S)
             wait_s = min(max(backoff_s, retry_after_s or 0), DELIVERY_RETRY_S)
             due_ms = books.now_ms + int(wait_s * 1000)

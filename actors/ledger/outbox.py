@@ -18,11 +18,12 @@ def post(
     receipt: int | None = None,
     turn: int | None = None,
     approval: int | None = None,
-    whole: int | None = None,
+    part: tuple[int, str] | None = None,  # the whole that it is of, and its place in that
 ) -> None:
     """Queue a message. Only an answer's fate is followed up, so a notice never causes a notice."""
     if key and books.row("SELECT 1 FROM outbox WHERE key = ?", key):
         return
+    whole, place = part or (None, "")
     if whole is None and (receipt or turn):  # in a group, show whose message it concerns
         asked_in = books.value(
             "SELECT iif(shared, platform_id, NULL) FROM receipts "
@@ -35,6 +36,7 @@ def post(
         DeliveryState.PENDING,
         key=key,
         whole=whole,
+        place=place,
         channel=channel_of(route),
         route=route,
         is_answer=is_answer,

@@ -48,6 +48,7 @@ def is_flushed(request: IsFlushed, books: Books) -> bool:
             SELECT route FROM outbox WHERE state = 'pending' AND channel = ?1
             GROUP BY route HAVING max(failures) = 0
             UNION ALL SELECT route FROM outbox WHERE state = 'sending' AND channel = ?1
+            UNION ALL SELECT route FROM previews WHERE substr(route, 1, length(?1) + 1) = ?1 || ':'
             """,
             channel,
         )

@@ -1,4 +1,4 @@
-"""The Telegram actor: it polls, acknowledges taps and delivers, and none waits for another."""
+"""The Telegram actor: it polls, delivers, fetches and shows progress; none waits for another."""
 
 from contextlib import aclosing, suppress
 from functools import partial
@@ -6,57 +6,97 @@ from functools import partial
 import trio
 
 from holdfast.actors.channel.delivery import deliver
+from holdfast.actors.channel.fetching import fetch_files
 from holdfast.actors.channel.pacing import Pacer
+from holdfast.actors.channel.presence import present
 from holdfast.actors.runloop import Actor
-from holdfast.actors.telegram.api import Api, Failure, Method
-from holdfast.actors.telegram.inbound import CHANNEL, Update, query_id_of, to_input
-from holdfast.actors.telegram.outbound import BOT_RATE, CHAT_RATE, Outbound
+from holdfast.actors.telegram import methods
+from holdfast.actors.telegram.api import Api, Failure
+from holdfast.actors.telegram.downloads import Downloads
+from holdfast.actors.telegram.inbound import CHANNEL, Update, move_in, query_id_of, to_input
+from holdfast.actors.telegram.outbound import BOT_RATE, Outbound, rate_of
 from holdfast.actors.telegram.polling import poll
+from holdfast.actors.telegram.shapes import User
+from holdfast.actors.telegram.stage import TelegramStage
+from holdfast.actors.words.overview import MENU
 from holdfast.protocol import topics
+from holdfast.protocol.link import Ledger
 from holdfast.protocol.log import log
-from holdfast.protocol.messages.channel import Receive
-from holdfast.protocol.records import InputKind
+from holdfast.protocol.messages.channel import Receive, Rejected
 
 WAITING_TAPS = 100
 TAP_TIMEOUT_S = 5
-
-
-class AnswerCallbackQuery(Method, frozen=True):
-    callback_query_id: str
+MENU_RETRY_S = 300
 
 
 async def run(actor: Actor) -> None:
     table = actor.agent.telegram
     assert table, "the actor is started only for an agent that has the table"
-    pacer = Pacer(CHAT_RATE, BOT_RATE) if table.pacing else Pacer()
-    taps, waiting_taps = trio.open_memory_channel[str](WAITING_TAPS)
-
-    async def store(updates: list[Update]) -> None:
-        inputs = [to_input(update, polling.bot_id) for update in updates]
-        await ledger.ask(Receive(inputs))
-        for stored in inputs:
-            pacer.credit(stored.route)
-            if stored.kind is InputKind.TAP:
-                with suppress(trio.WouldBlock):
-                    taps.send_nowait(query_id_of(stored))
-
+    pacer = Pacer(rate_of, BOT_RATE) if table.pacing else Pacer()
+    wakes = (topics.channel(CHANNEL), topics.presence(CHANNEL), topics.fetches(CHANNEL))
     async with (
         aclosing(Api(table)) as polling,
         aclosing(Api(table)) as sending,
-        actor.open_ledger(topics.channel(CHANNEL)) as ledger,
+        actor.open_ledger(*wakes) as ledger,
         trio.open_nursery() as nursery,
     ):
-        nursery.start_soon(deliver, actor, ledger, CHANNEL, Outbound(sending), pacer)
+        intake = _Intake(polling, ledger, pacer)
+        outbound = Outbound(sending, actor.paths.outgoing)
+        nursery.start_soon(deliver, actor, ledger, CHANNEL, outbound, pacer)
         await actor.until_stopped(
-            partial(poll, polling, store, actor.report),
-            partial(_acknowledge_taps, sending, waiting_taps),
+            partial(poll, polling, intake.store, actor.report),
+            partial(intake.acknowledge_taps, sending),
+            partial(present, ledger, CHANNEL, TelegramStage(sending), pacer, table.previews),
+            partial(fetch_files, actor, ledger, CHANNEL, Downloads(sending)),
+            partial(_publish_menu, sending),
         )
 
 
-async def _acknowledge_taps(api: Api, query_ids: trio.MemoryReceiveChannel[str]) -> None:
-    """Best effort: the tap is stored already, and this only stops its button's spinner."""
-    async for query_id in query_ids:
+class _Intake:
+    def __init__(self, api: Api, ledger: Ledger, pacer: Pacer) -> None:
+        self._api = api
+        self._ledger = ledger
+        self._pacer = pacer
+        self._bot = User(id=int(api.bot_id or 0))
+        self._taps, self._waiting_taps = trio.open_memory_channel[str](WAITING_TAPS)
+
+    async def store(self, updates: list[Update]) -> None:
+        """Raises `Failure`, with nothing stored, if a mention could not be recognised."""
+        inputs = [to_input(update, self._bot) for update in updates]
+        if not self._bot.username and any(item.shared and item.sender for item in inputs):
+            self._bot = await self._api.call(methods.GetMe(), User)
+            inputs = [to_input(update, self._bot) for update in updates]
+        stored = 0
+        for number, update in enumerate(updates):
+            if move := move_in(update):
+                await self._ledger.ask(Receive(inputs[stored:number]))
+                await self._ledger.ask(move)
+                stored = number
+        await self._ledger.ask(Receive(inputs[stored:]))
+        for item in inputs:
+            if not item.shared:
+                self._pacer.credit(item.route)
+            if query_id := query_id_of(item):
+                with suppress(trio.WouldBlock):
+                    self._taps.send_nowait(query_id)
+
+    async def acknowledge_taps(self, api: Api) -> None:
+        """Best effort: the tap is stored already, and this only stops its button's spinner."""
+        async for query_id in self._waiting_taps:
+            try:
+                await api.call(methods.AnswerCallbackQuery(query_id), bool, TAP_TIMEOUT_S)
+            except Failure as failure:
+                log.info("tap.unacknowledged", cause=str(failure))
+
+
+async def _publish_menu(api: Api) -> None:
+    menu = methods.SetMyCommands([methods.Command(*entry) for entry in MENU.items()])
+    while True:
         try:
-            await api.call(AnswerCallbackQuery(query_id), bool, TAP_TIMEOUT_S)
+            await api.call(menu, bool)
         except Failure as failure:
-            log.info("tap.unacknowledged", cause=str(failure))
+            log.info("menu.not_published", cause=str(failure))
+            if not isinstance(failure.outcome, Rejected):
+                await trio.sleep(MENU_RETRY_S)
+                continue
+        return

@@ -1,17 +1,21 @@
 """Calls to the Bot API, each ending in a typed result or in a `Failure`."""
 
 import json
-from typing import Any, TypeVar
+import os
+from collections.abc import Callable
+from typing import Any, BinaryIO, TypeVar
 from urllib.parse import quote
 
 import msgspec
 from msgspec import Struct
 
-from holdfast.actors.channel.http import Client, Response, classify
+from holdfast.actors.channel.http import Client, Form, Response, classify
 from holdfast.protocol.config import Telegram
 from holdfast.protocol.messages.channel import NotSent, Rejected, Unknown
 
 TIMEOUT_S = 30
+DOWNLOAD_S = 120
+UPLOAD_BYTES_PER_S = 100_000  # the slowest that is waited for
 
 T = TypeVar("T")
 
@@ -23,14 +27,21 @@ class Method(Struct, frozen=True, omit_defaults=True):
 class Failure(Exception):
     """A call did not succeed. `status` is None unless the Bot API itself answered."""
 
-    def __init__(self, outcome: NotSent | Rejected | Unknown, status: int | None = None) -> None:
+    def __init__(
+        self,
+        outcome: NotSent | Rejected | Unknown,
+        status: int | None = None,
+        moved_to: int | None = None,
+    ) -> None:
         super().__init__(outcome.cause)
         self.outcome = outcome
         self.status = status
+        self.moved_to = moved_to
 
 
 class _Parameters(Struct, frozen=True):
     retry_after: float | None = None
+    migrate_to_chat_id: int | None = None
 
 
 class _Envelope(Struct, frozen=True):
@@ -47,16 +58,42 @@ class Api:
         token = table.token or ""
         bot_id, colon, _ = token.partition(":")
         self.bot_id = bot_id if colon and bot_id.isdecimal() else ""  # never the secret part
-        self._client = Client(f"{table.api_url.rstrip('/')}/bot{quote(token, ':')}/", table.proxy)
+        self._bot = f"/bot{quote(token, ':')}/"
+        self._client = Client(table.api_url.rstrip("/"), table.proxy)
 
     async def aclose(self) -> None:
         await self._client.aclose()
 
     async def call(self, method: Method, result: type[T], timeout_s: float = TIMEOUT_S) -> T:
         """Make one request. Raises `Failure`."""
+        return await self._post(method, msgspec.json.encode(method), result, timeout_s)
+
+    async def upload(
+        self, method: Method, field: str, name: str, file: BinaryIO, result: type[T]
+    ) -> T:
+        """The same with a file."""
+        fields = {
+            key: value if isinstance(value, str) else msgspec.json.encode(value).decode()
+            for key, value in msgspec.to_builtins(method).items()
+        }
+        timeout_s = TIMEOUT_S + file.seek(0, os.SEEK_END) // UPLOAD_BYTES_PER_S
+        return await self._post(method, Form(fields, field, name, file), result, timeout_s)
+
+    async def download(self, file_path: str, take: Callable[[bytes], bool]) -> None:
+        """Raises `Failure`."""
+        if ".." in file_path.split("/"):
+            raise Failure(Rejected("the file's path leads out of the bot's files"))
+        response = await self._client.get(f"/file{self._bot}{quote(file_path)}", take, DOWNLOAD_S)
+        if not isinstance(response, Response):
+            raise Failure(response)
+        if response.status != 200:
+            raise Failure(classify(response.status, f"HTTP {response.status}"))
+
+    async def _post(
+        self, method: Method, body: bytes | Form, result: type[T], timeout_s: float
+    ) -> T:
         name = type(method).__name__
-        path = name[0].lower() + name[1:]
-        response = await self._client.post(path, msgspec.json.encode(method), timeout_s)
+        response = await self._client.post(self._bot + name[0].lower() + name[1:], body, timeout_s)
         if not isinstance(response, Response):
             raise Failure(response)
         try:
@@ -67,7 +104,8 @@ class Api:
             raise Failure(_foreign(response)) from None
         cause = f"HTTP {response.status} {envelope.description}".strip()
         retry_after_s = envelope.parameters.retry_after or response.retry_after_s
-        raise Failure(classify(response.status, cause, retry_after_s), response.status)
+        outcome = classify(response.status, cause, retry_after_s)
+        raise Failure(outcome, response.status, envelope.parameters.migrate_to_chat_id)
 
 
 def _parse(body: bytes) -> Any:
@@ -79,8 +117,9 @@ def _parse(body: bytes) -> Any:
         return json.loads(json.dumps(tolerated, ensure_ascii=False).encode(errors="replace"))
 
 
-def _foreign(response: Response) -> NotSent | Unknown:
+def _foreign(response: Response) -> NotSent | Rejected | Unknown:
     """Only Telegram can reject a message for good: a refusal on the way there can be mended."""
     cause = f"HTTP {response.status}, and no answer of the Bot API's"
     outcome = classify(response.status, cause, response.retry_after_s)
-    return NotSent(cause) if isinstance(outcome, Rejected) else outcome
+    is_too_large = response.status == 413  # it would block its chat for a day
+    return NotSent(cause) if isinstance(outcome, Rejected) and not is_too_large else outcome

@@ -1,132 +1,176 @@
 """From an update to an input. Every update gives one, so that none passes without a trace."""
 
-from typing import Annotated, Any
+import re
+from typing import Any
 
 import msgspec
-from msgspec import Meta, Struct, field
 from msgspec.structs import replace
 
+from holdfast.actors.telegram import content
+from holdfast.actors.telegram.shapes import Message, Origin, StoppedDraft, Tap, User
 from holdfast.protocol.limits import INPUT_BYTES
-from holdfast.protocol.records import Input, InputKind, route_to
+from holdfast.protocol.messages.channel import MoveRoom
+from holdfast.protocol.records import FileKind, Input, InputKind, Quote, Route, route_to
 
 CHANNEL = "telegram"
-UPDATE_KINDS = ("message", "edited_message", "callback_query")
+UPDATE_KINDS = ("message", "edited_message", "callback_query", "stopped_message_generation")
+QUOTE_CHARS = 4096
 
-# The first that a message has names it: an animation is also a document, and a venue a location.
-_CONTENTS = (
-    *("animation", "audio", "photo", "sticker", "story", "video", "video_note", "voice"),
-    *("document", "checklist", "contact", "dice", "game", "poll", "venue", "location"),
-)
 _TAP = "tap:"
 
 Update = dict[str, Any]
 """An update as it came. Each is decoded by itself, so that a bad one spoils no other."""
 
-_Text = Annotated[str, Meta(max_length=INPUT_BYTES // 4)]
-_Word = Annotated[str, Meta(max_length=256)]
-_UnixTime = Annotated[int, Meta(ge=0, lt=2**40)]
 
-
-class _User(Struct, frozen=True):
-    id: int
-    is_bot: bool = False
-    language_code: _Word | None = None
-
-
-class _Chat(Struct, frozen=True):
-    id: int
-    type: str = ""
-
-
-class _Origin(Struct, frozen=True, kw_only=True):
-    """Who said something, and where."""
-
-    chat: _Chat | None = None
-    user: _User | None = field(name="from", default=None)
-    sender_chat: Any = None
-
-    def input(
-        self, source: str, source_id: str, kind: InputKind, text: str, sent_ms: int | None = None
-    ) -> Input:
-        # Beside `sender_chat`, the user is a placeholder that all anonymous admins share.
-        person = self.user if self.user and not (self.user.is_bot or self.sender_chat) else None
-        return Input(
-            source,
-            source_id,
-            route=route_to(CHANNEL, self.chat.id if self.chat else ""),
-            sender=str(person.id) if person else "",
-            text=text,
-            kind=kind,
-            sent_ms=sent_ms,
-            language=person.language_code if person else None,
-            shared=not self.chat or self.chat.type != "private",
-        )
-
-
-class _Message(_Origin, frozen=True, kw_only=True):
-    message_id: int
-    chat: _Chat
-    date: _UnixTime
-    text: _Text | None = None
-
-
-class _Tap(Struct, frozen=True):
-    id: _Word
-    user: _User = field(name="from")
-    message: _Message
-    data: _Word
-
-
-def to_input(update: Update, bot_id: str) -> Input:
-    # Two bots number their messages alike, so the bot is part of the key.
-    source = f"{CHANNEL}:{bot_id}"
+def to_input(update: Update, bot: User) -> Input:
+    """`bot` needs its username only for a group's message."""
     try:
         match update:
             case {"message": fields}:
-                return _from_message(fields, source)
+                return _from_message(fields, bot)
             case {"edited_message": fields}:
-                original = _from_message(fields, source)
-                key = f"{original.source_id}:edit:{update.get('update_id')}"
-                return replace(
-                    original, source_id=key, kind=InputKind.EDIT, edits=original.source_id
-                )
+                return _from_edit(fields, bot, update.get("update_id"))
             case {"callback_query": fields}:
-                return _from_tap(fields, source)
+                tap = msgspec.convert(fields, Tap)
+                origin = replace(tap.message, user=tap.user, sender_chat=None)
+                return _input(origin, bot, _TAP + tap.id, InputKind.TAP, tap.data)
+            case {"stopped_message_generation": fields}:
+                return _from_stop(msgspec.convert(fields, StoppedDraft), bot)
     except msgspec.ValidationError:
         pass
-    return _from_anything(update, source)
+    return _from_anything(update, bot)
 
 
-def query_id_of(tap: Input) -> str:
-    return tap.source_id.removeprefix(_TAP)
+def move_in(update: Update) -> MoveRoom | None:
+    """Both the old group and the new supergroup announce an upgrade."""
+    match update.get("message"):
+        case {"chat": {"id": int(old)}, "migrate_to_chat_id": int(new)} | {
+            "chat": {"id": int(new)},
+            "migrate_from_chat_id": int(old),
+        }:
+            return MoveRoom(route_to(CHANNEL, old), route_to(CHANNEL, new))
+    return None
 
 
-def _from_message(fields: Any, source: str) -> Input:
-    message = msgspec.convert(fields, _Message)
+def query_id_of(item: Input) -> str | None:
+    """Of a tap on a button, which spins until it is answered."""
+    return item.source_id.removeprefix(_TAP) if item.source_id.startswith(_TAP) else None
+
+
+def _input(origin: Origin, bot: User, key: str, kind: InputKind, text: str) -> Input:
+    person = origin.person
+    return Input(
+        f"{CHANNEL}:{bot.id}",  # two bots number their messages alike
+        key,
+        route=_route(origin),
+        sender=str(person.id) if person else "",
+        text=text,
+        kind=kind,
+        language=person.language_code if person else None,
+        shared=not origin.chat or origin.chat.type != "private",
+        name=person.name or None if person else None,
+    )
+
+
+def _route(origin: Origin) -> Route:
+    room = origin.chat.id if origin.chat else ""
+    return route_to(CHANNEL, f"{room}/{origin.topic}" if origin.topic else room)
+
+
+def _from_message(fields: Any, bot: User) -> Input:
+    message = msgspec.convert(fields, Message)
+    text, files = content.text_of(message, fields), content.files_of(fields)
+    if len(text.encode()) > INPUT_BYTES:
+        raise msgspec.ValidationError("its links make it too long")
+    kind = InputKind.TEXT if text or files else InputKind.UNSUPPORTED
+    quote = message.quote and Quote(message.quote.text, "someone")  # from another chat
+    is_reply_to_bot = False
+    if answered := _answered(message):
+        is_reply_to_bot = bool(answered.user and answered.user.id == bot.id)
+        theirs = message.reply_to_message or {}
+        quoted_files = content.files_of(theirs)
+        said = content.text_of(answered, theirs) or "".join(f"[{f.kind}]" for f in quoted_files)
+        author = answered.sender_chat.title if answered.sender_chat else ""
+        author = author or (answered.user and answered.user.name) or "someone"
+        said = quote.text if quote else said
+        quote = Quote(said[:QUOTE_CHARS], None if is_reply_to_bot else author)
+        # "What is this?" in reply to a picture needs the picture.
+        if text and not (files or is_reply_to_bot or _for_the_bot(text, bot).startswith("/")):
+            files = tuple(file for file in quoted_files if file.kind is not FileKind.VOICE)
     key = f"{message.chat.id}:{message.message_id}"
-    if message.text is not None:
-        return message.input(source, key, InputKind.TEXT, message.text, message.date * 1000)
-    content = next((name for name in _CONTENTS if name in fields), "message")
-    return message.input(source, key, InputKind.UNSUPPORTED, _spoken(content), message.date * 1000)
+    shown = _for_the_bot(text, bot) if kind is InputKind.TEXT else content.name_of_rest(fields)
+    return replace(
+        _input(message, bot, key, kind, shown),
+        sent_ms=message.date * 1000,
+        addressed=_calls(message, bot) or (is_reply_to_bot and not re.match(r"/\w+@", shown)),
+        quote=quote,
+        files=files,
+        album=message.media_group_id,
+        platform_id=str(message.message_id),
+    )
 
 
-def _from_tap(fields: Any, source: str) -> Input:
-    tap = msgspec.convert(fields, _Tap)
-    origin = _Origin(chat=tap.message.chat, user=tap.user)
-    return origin.input(source, _TAP + tap.id, InputKind.TAP, tap.data)
+def _answered(message: Message) -> Message | None:
+    """In a topic, a message that answers nothing comes as a reply to the topic's creation."""
+    fields = message.reply_to_message
+    if not fields or "forum_topic_created" in fields or fields.get("message_id") == message.topic:
+        return None
+    return msgspec.convert(fields, Message)
 
 
-def _from_anything(update: Update, source: str) -> Input:
+def _calls(message: Message, bot: User) -> bool:
+    """By Telegram's own marks, so that a name inside code or an address calls nobody."""
+    text, handle = message.text or message.caption or "", f"@{bot.username}".lower()
+    for entity in () if message.forward_origin else content.entities_of(message):
+        word = content.covered_by(entity, text).lower()
+        match entity.type:
+            case "mention" if word == handle:
+                return True
+            case "text_mention" if entity.user and entity.user.id == bot.id:
+                return True
+            case "bot_command" if entity.offset == 0 and ("@" not in word or word.endswith(handle)):
+                return True
+    return False
+
+
+def _for_the_bot(text: str, bot: User) -> str:
+    """Without the name that calls the bot, at the start or on a command."""
+    if not bot.username:
+        return text
+    handle = re.escape(f"@{bot.username}")
+    text = re.sub(rf"(?i)\A{handle}[\s,:]+(?=\S)", "", text)
+    return re.sub(rf"(?i)\A(/[\w:.-]+){handle}\b", r"\1", text)
+
+
+def _from_edit(fields: Any, bot: User, update_id: object) -> Input:
+    original = _from_message(fields, bot)
+    edit = replace(
+        original, source_id=f"{original.source_id}:edit:{update_id}", files=(), album=None
+    )
+    if "location" in fields or original.kind is not InputKind.TEXT:  # a live location moves
+        return replace(edit, kind=InputKind.UNSUPPORTED, text=content.SERVICE)
+    return replace(edit, kind=InputKind.EDIT, edits=original.source_id)
+
+
+def _from_stop(stop: StoppedDraft, bot: User) -> Input:
+    """A draft has its turn's number, and is shown only in a private chat, which has its user's."""
+    origin = Origin(
+        chat=stop.chat,
+        user=User(id=stop.chat.id) if stop.chat.type == "private" else None,
+        message_thread_id=stop.message_thread_id,
+        is_topic_message=True,
+    )
+    key = f"stop:{stop.chat.id}:{stop.draft_id}"
+    return _input(origin, bot, key, InputKind.TAP, f"/stop #{stop.draft_id}")
+
+
+def _from_anything(update: Update, bot: User) -> Input:
     """What is known of a malformed update, or of a kind that was queued before the first poll."""
     kind = next((name for name in update if name != "update_id"), "update")
     try:
-        origin = msgspec.convert(update.get(kind), _Origin)
+        origin = msgspec.convert(update.get(kind), Origin)
     except msgspec.ValidationError:
-        origin = _Origin()
-    text = _spoken(f"unreadable {kind}" if kind in UPDATE_KINDS else kind)
+        origin = Origin()
+    text = (f"unreadable {kind}" if kind in UPDATE_KINDS else kind)[:64].replace("_", " ")
     # Not the message's key: an edit would then conflict with its original.
-    return origin.input(source, f"update:{update.get('update_id')}", InputKind.UNSUPPORTED, text)
-
-
-def _spoken(name: str) -> str:
-    return name[:64].replace("_", " ")
+    return _input(origin, bot, f"update:{update.get('update_id')}", InputKind.UNSUPPORTED, text)

@@ -1,77 +1,51 @@
 """From a delivery to a Bot API call, and from its answer to a send outcome."""
 
-from msgspec import Struct
+from pathlib import Path
 
+from holdfast.actors.channel import splitting
+from holdfast.actors.channel.delivery import open_document
 from holdfast.actors.channel.pacing import Rate
-from holdfast.actors.channel.splitting import split_message
-from holdfast.actors.telegram.api import Api, Failure, Method
-from holdfast.protocol.messages.channel import SendOutcome, Sent
-from holdfast.protocol.records import Button, Delivery, Message, address_of
+from holdfast.actors.telegram import methods
+from holdfast.actors.telegram.api import Api, Failure
+from holdfast.actors.telegram.inbound import CHANNEL
+from holdfast.actors.telegram.methods import LIMITS, Posted
+from holdfast.protocol.messages.channel import NotSent, Rejected, SendOutcome, Sent
+from holdfast.protocol.records import Delivery, Message, Route, address_of, route_to
 
-TEXT_UNITS = 4096
-CALLBACK_BYTES = 64
-BUTTONS_PER_ROW = 3
 CHAT_RATE = Rate(per_s=1, burst=3)
+GROUP_RATE = Rate(per_s=17 / 60, burst=3)  # 20 in any minute
 BOT_RATE = Rate(per_s=30, burst=30)
 
 
-class _Key(Struct, frozen=True):
-    text: str
-    callback_data: str
-
-
-class _Keyboard(Struct, frozen=True):
-    inline_keyboard: list[list[_Key]]
-
-
-class _LinkPreview(Struct, frozen=True):
-    is_disabled: bool
-
-
-class SendMessage(Method, frozen=True):
-    chat_id: int | str
-    text: str
-    link_preview_options: _LinkPreview
-    disable_notification: bool = False
-    reply_markup: _Keyboard | None = None
-
-
-class _Posted(Struct, frozen=True):
-    message_id: int
+def rate_of(room: Route) -> Rate:
+    return GROUP_RATE if address_of(room).startswith("-") else CHAT_RATE
 
 
 class Outbound:
     """Telegram as the delivery loop's `Platform`."""
 
-    def __init__(self, api: Api) -> None:
+    def __init__(self, api: Api, outgoing: Path) -> None:
         self._api = api
+        self._outgoing = outgoing
 
     def split(self, message: Message) -> list[Message]:
-        return split_message(message, TEXT_UNITS)
+        return splitting.to_parts(message, LIMITS)
 
     async def send(self, delivery: Delivery) -> SendOutcome:
-        address, message = address_of(delivery.route), delivery.message
-        method = SendMessage(
-            chat_id=int(address) if address.removeprefix("-").isdecimal() else address,
-            text=message.text,
-            # To make a preview, Telegram would fetch any address that an agent was led to write.
-            link_preview_options=_LinkPreview(is_disabled=True),
-            disable_notification=message.quiet,
-            reply_markup=_keyboard(message.buttons),
-        )
+        route, message = delivery.route, delivery.message
         try:
-            posted = await self._api.call(method, _Posted)
+            if message.document is None:
+                posted = await self._api.call(methods.send_message(route, message), Posted)
+            else:
+                method, name = methods.send_document(route, message), message.document.name
+                with open_document(message.document, self._outgoing) as file:
+                    posted = await self._api.upload(method, "document", name, file, Posted)
+        except FileNotFoundError:
+            return Rejected("its file has been removed from the host")
         except Failure as failure:
+            if failure.moved_to:
+                return NotSent(str(failure), 0, moved_to=route_to(CHANNEL, failure.moved_to))
+            if isinstance(failure.outcome, Rejected) and failure.status in (400, 413):
+                return Rejected(str(failure), may_be_form=True)
             return failure.outcome
         return Sent(str(posted.message_id))
-
-
-def _keyboard(buttons: tuple[Button, ...]) -> _Keyboard | None:
-    # One oversized command would get the whole message rejected, and it can still be typed.
-    keys = [
-        _Key(button.label, button.command)
-        for button in buttons
-        if len(button.command.encode()) <= CALLBACK_BYTES
-    ]
-    rows = [keys[at : at + BUTTONS_PER_ROW] for at in range(0, len(keys), BUTTONS_PER_ROW)]
-    return _Keyboard(rows) if rows else None

@@ -39,6 +39,9 @@ async def poll(
         try:
             request = GetUpdates(hold_s, UPDATE_KINDS, offset)
             updates = await api.call(request, list[Update], hold_s + POLL_GRACE_S)
+            report(None)
+            if updates:
+                await store(updates)
         except Failure as failure:
             report(_trouble(failure))
             asked_s = failure.outcome.retry_after_s if isinstance(failure.outcome, NotSent) else 0
@@ -47,9 +50,6 @@ async def poll(
             # A poll that returns at once shows a recovery at once, but would never meet a rival.
             hold_s = POLL_S if _is_rival(failure) else 0
             continue
-        report(None)
-        if updates:
-            await store(updates)
         offset = _offset_after(updates)
         if offset is None and hold_s:
             # A server that does not hold polls must not be asked in a tight loop.

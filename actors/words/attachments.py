@@ -1,6 +1,6 @@
 """Words about files that come with a message, or go with an answer."""
 
-from holdfast.actors.words.phrases import paragraphs, quote
+from holdfast.actors.words.phrases import duration, paragraphs, quote
 from holdfast.protocol.records import FileKind, Message
 
 NOUNS = {
@@ -12,6 +12,8 @@ NOUNS = {
 }
 
 KEEPS_FAILING = "holdfast failed three times while it fetched it"
+NO_SPEECH = "the transcriber heard no words in it"
+SEE_FILE = "\n\n… The whole answer follows."
 
 NO_TRANSCRIBER = Message(
     "I cannot listen to voice notes, since no transcriber is set up, so the agent did not get "
@@ -23,6 +25,30 @@ def not_read(kind: FileKind, name: str | None, cause: str, goes_on: bool) -> Mes
     what = f"The {NOUNS[kind]} {quote(name)}" if name else f"Your {NOUNS[kind]}"
     then = "The rest of the message goes on without it." if goes_on else "The agent was not asked."
     return Message(f"{what} could not be read: {cause.rstrip('.')}. {then}")
+
+
+def too_large(limit_mb: int) -> str:
+    return f"it is larger than {limit_mb} MB"
+
+
+def no_room(limit_mb: int) -> str:
+    return f"the {limit_mb} MB for attachments are used up, until the operator removes some"
+
+
+def not_downloaded(cause: str) -> str:
+    return f"its download failed ({cause})"
+
+
+def not_saved(error: OSError) -> str:
+    return f"it could not be saved ({error.strerror})"
+
+
+def transcriber_failed(cause: str) -> str:
+    return f"the transcriber failed ({cause})"
+
+
+def transcriber_too_slow(timeout_s: float) -> str:
+    return f"the transcriber was not done within {duration(timeout_s)}"
 
 
 def left_on_disk(name: str, path: str, caption: str) -> Message:

@@ -13,7 +13,7 @@ class Receive(Request[list[int]], frozen=True):
 class MoveRoom(Request[None], frozen=True):
     """A platform has given a group a new id. All that belongs to it follows, in one transaction.
 
-    It is sent before any input of the new room, and when a send is refused for this cause.
+    It is sent before any input of the new room.
     """
 
     old: Route
@@ -32,6 +32,7 @@ class Split(Request[None], frozen=True):
     delivery: int
     attempt: int
     parts: list[Message]
+    refused: bool = False  # this attempt was made, and the parts are a plainer form of it
 
 
 class BeginSend(Request[bool], frozen=True):
@@ -50,12 +51,14 @@ class NotSent(Record, frozen=True, tag=True):
 
     cause: str
     retry_after_s: float | None = None
+    moved_to: Route | None = None  # the room has this id now
 
 
 class Rejected(Record, frozen=True, tag=True):
     """The platform will never take the message."""
 
     cause: str
+    may_be_form: bool = False  # so the same words may pass without their formatting
 
 
 class Unknown(Record, frozen=True, tag=True):

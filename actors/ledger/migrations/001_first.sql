@@ -217,6 +217,7 @@ CREATE TABLE outbox (
     id           INTEGER PRIMARY KEY AUTOINCREMENT,
     key          TEXT,                       -- for what must be said only once
     whole        INTEGER REFERENCES outbox,  -- the first part, on the later parts of a message
+    place        TEXT NOT NULL,              -- orders those; a part's own parts extend its place
     channel      TEXT NOT NULL,
     route        TEXT NOT NULL,
     is_answer    INTEGER NOT NULL,
@@ -233,7 +234,7 @@ CREATE TABLE outbox (
     message      TEXT NOT NULL               -- JSON
 ) STRICT;
 CREATE UNIQUE INDEX outbox_key ON outbox (key) WHERE key IS NOT NULL;
-CREATE INDEX outbox_pending ON outbox (channel, route, coalesce(whole, id), id)
+CREATE INDEX outbox_pending ON outbox (channel, route, coalesce(whole, id), place)
     WHERE state = 'pending';
 CREATE INDEX outbox_sending ON outbox (channel, route) WHERE state = 'sending';
 CREATE INDEX outbox_approval ON outbox (approval) WHERE approval IS NOT NULL;

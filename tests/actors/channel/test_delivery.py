@@ -9,7 +9,7 @@ from trio.testing import wait_all_tasks_blocked
 
 from holdfast.actors.channel import delivery
 from holdfast.actors.channel.pacing import Pacer, Rate
-from holdfast.actors.channel.splitting import split_message
+from holdfast.actors.channel.splitting import Limits, to_parts
 from holdfast.actors.runloop import Actor
 from holdfast.protocol import config, topics
 from holdfast.protocol.messages.channel import (
@@ -54,7 +54,7 @@ class Channel:
         self.sent, self.asked, self.gates = [], [], {}
 
     def split(self, message):
-        return split_message(message, 10)
+        return to_parts(message, Limits(10, 10, 10, 1000))
 
     async def send(self, delivery):
         self.sent.append(delivery.message.text)
@@ -177,7 +177,7 @@ async def test_a_chat_that_was_told_to_wait_does_so_and_blocks_no_other(deliveri
 
 
 async def test_a_paced_message_waits_before_its_intent_and_blocks_no_other(delivering):
-    async with delivering(Pacer(each=Rate(per_s=1 / 3600, burst=1))) as channel:
+    async with delivering(Pacer(lambda room: Rate(per_s=1 / 3600, burst=1))) as channel:
         await channel.post(ANN, "first", "paced")
         (await channel.next_send()).end()
         await channel.until(lambda: channel.outcomes)
@@ -187,7 +187,7 @@ async def test_a_paced_message_waits_before_its_intent_and_blocks_no_other(deliv
 
 
 async def test_a_paced_message_goes_when_its_token_comes(delivering):
-    async with delivering(Pacer(each=Rate(per_s=20, burst=1))) as channel:
+    async with delivering(Pacer(lambda room: Rate(per_s=20, burst=1))) as channel:
         await channel.post(ANN, "first", "paced")
         assert [(await channel.next_send()).end() for _ in range(2)] == ["first", "paced"]
 

@@ -8,7 +8,7 @@ from holdfast.actors.channel.pacing import Pacer, Rate
 
 @pytest.fixture
 def pacer():
-    return Pacer(each=Rate(per_s=1, burst=3), overall=Rate(per_s=8, burst=8))
+    return Pacer(each=lambda room: Rate(per_s=1, burst=3), overall=Rate(per_s=8, burst=8))
 
 
 async def times_of(pacer, routes):
@@ -51,6 +51,19 @@ async def test_chats_that_have_gone_quiet_are_forgotten(pacer, autojump_clock):
     await times_of(pacer, map(str, range(500)))
     pacer.credit("a stranger")
     assert len(pacer._full_at) <= 8
+
+
+async def test_topics_share_their_rooms_allowance(pacer, autojump_clock):
+    assert await times_of(pacer, ["a/1", "a/2", "a", "a/3"]) == [0, 0, 0, 1]
+
+
+async def test_what_can_be_left_out_never_makes_an_answer_wait(pacer, autojump_clock):
+    taken = 0
+    for _ in range(100):
+        taken += pacer.take_spare("a")
+        assert pacer.delay_s("a") == 0
+        await trio.sleep(0.125)
+    assert taken == 13
 
 
 async def test_without_rates_nothing_waits(autojump_clock):

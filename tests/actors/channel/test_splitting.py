@@ -1,25 +1,92 @@
-"""How a long text is cut."""
+"""How a long message is cut."""
 
+import sys
+
+import msgspec
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from holdfast.actors.channel.splitting import split_message, split_text
+from holdfast.actors.channel.markdown import render
+from holdfast.actors.channel.splitting import LONG_CHARS, Limits, ending, plainer, to_parts, units
+from holdfast.actors.telegram.methods import LIMITS, send_message
+from holdfast.protocol.frames import encode
 from holdfast.protocol.limits import ANSWER_CHARS
-from holdfast.protocol.records import Button, Message
+from holdfast.protocol.records import Button, Document, Message, Style
+from tests.actors.channel.test_markdown import MARKDOWN, answer
+from tests.simulators.telegram import rules
 
-PIECES = st.sampled_from(["a", "word", "界", "😀", " ", "\t", "\n", "\n\n"]) | st.text(max_size=3)
+
+def within(limit):
+    return Limits(limit, limit, spans=100, span_bytes=9000)
 
 
-@settings(derandomize=True, database=None, deadline=None, max_examples=300)
-@given(text=st.lists(PIECES, max_size=80).map("".join), limit=st.integers(2, 30))
-def test_parts_fit_are_final_and_lose_only_whitespace(text, limit):
-    parts = split_text(text, limit)
-    assert "".join("".join(parts).split()) == "".join(text.split())
-    for part in parts:
-        assert part.strip()
-        assert len(part.encode("utf-16-le")) <= 2 * limit
-        assert split_text(part, limit) == [part]
+def texts(message, limit):
+    return [part.text for part in to_parts(message, within(limit))]
+
+
+def marked(*messages):
+    """Each character that is not whitespace, with its styles."""
+    return [
+        (char, {(s.style, s.argument) for s in message.spans if s.start <= at < s.end})
+        for message in messages
+        for at, char in enumerate(message.text)
+        if not char.isspace()
+    ]
+
+
+@settings(derandomize=True, database=None, deadline=None, max_examples=200)
+@given(text=MARKDOWN, limit=st.integers(2, 60), spans=st.integers(6, 9))
+def test_parts_keep_every_character_with_its_style_inside_all_limits(text, limit, spans):
+    limits = Limits(limit, limit, spans, span_bytes=140)
+    parts = to_parts(answer(text), limits)
+    assert marked(*parts) == marked(render(answer(text)))
+    for part in parts if text.strip() else ():
+        assert part.text.strip()
+        assert units(part.text) <= limit
+        assert len(part.spans) <= spans
+        assert sum(16 + len(span.argument or "") for span in part.spans) <= 140
+        assert to_parts(part, limits) == [part]
+
+
+@settings(derandomize=True, database=None, deadline=None, max_examples=60)
+@given(text=MARKDOWN.filter(str.strip), times=st.sampled_from([1, 1, 40]))
+def test_telegram_takes_every_part_and_every_preview(text, times):
+    message = answer((text * times)[:LONG_CHARS])
+    for part in [*to_parts(message, LIMITS), ending(message, LIMITS)]:
+        params = msgspec.msgpack.decode(encode(send_message("telegram:1", part)))
+        assert len(params.get("entities", [])) <= rules.MAX_ENTITIES
+        assert part.text.strip() == "" or rules.content(params)
+
+
+def steps_of(work):
+    """Calls made, which unlike seconds do not depend on the machine."""
+    steps = 0
+
+    def count(*_):
+        nonlocal steps
+        steps += 1
+
+    sys.setprofile(count)
+    try:
+        work()
+    finally:
+        sys.setprofile(None)
+    return steps
+
+
+@pytest.mark.parametrize(
+    "unit",
+    [
+        *("word ", "*a ", "*a* ", "**a *b ", "[", "[a](", "![[", "`a`` ", "> ", "- ", "<", "\\"),
+        *("|a|b|\n|-|-|\n", "[a](https://example.org/) ", "```\na\n```\n", "- a\n  - b\n"),
+    ],
+)
+def test_the_work_is_linear_in_the_input(unit):
+    short, long = (answer(unit * (size // len(unit))) for size in (300, 1200))
+    assert steps_of(lambda: to_parts(long, within(200))) < 6 * steps_of(
+        lambda: to_parts(short, within(200))
+    )
 
 
 @pytest.mark.parametrize(
@@ -29,32 +96,65 @@ def test_parts_fit_are_final_and_lose_only_whitespace(text, limit):
         ("one two three\nfo ur five six", ["one two three", "fo ur five six"]),
         ("one two three four fifteen", ["one two three four", "fifteen"]),
         ("x" * 25, ["x" * 20, "x" * 5]),
+        ("if it_is_quite_so:\n    act()", ["if it_is_quite_so:", "    act()"]),
+        ("😀" * 9 + "a😀", ["😀" * 9 + "a", "😀"]),
     ],
 )
 def test_a_cut_prefers_a_paragraph_then_a_line_then_a_word(text, parts):
-    assert split_text(text, 20) == parts
+    assert texts(Message(text), 20) == parts
 
 
-def test_a_line_keeps_its_indentation_across_a_cut():
-    assert split_text("if it_is_so:\n    act()", 16) == ["if it_is_so:", "    act()"]
+def test_code_that_fits_in_one_part_is_not_cut():
+    assert texts(answer("Look:\n```\nline one\n\nline two\n```"), 20) == [
+        "Look:\n\n",
+        "line one\n\nline two",
+    ]
 
 
-def test_an_emoji_counts_twice_and_is_never_halved():
-    assert split_text("😀😀😀", 5) == ["😀😀", "😀"]
+def test_longer_code_goes_on_as_code_at_a_line():
+    parts = to_parts(answer("```py\nline one = 1\nline two = 2\n```"), within(20))
+    assert [part.text for part in parts] == ["line one = 1", "line two = 2"]
+    assert {(s.style, s.argument) for part in parts for s in part.spans} == {(Style.BLOCK, "py")}
 
 
 def test_early_boundaries_do_not_make_a_flood_of_short_parts():
     text = ("a\n\n" + "x" * 4997) * (ANSWER_CHARS // 5000)
-    assert len(split_text(text, 4096)) <= 2 * ANSWER_CHARS / 4096 + 1
+    assert len(texts(Message(text), 4096)) <= 2 * ANSWER_CHARS / 4096 + 1
 
 
-def test_buttons_go_on_the_last_part_and_every_part_stays_quiet():
+def test_the_first_part_replies_the_last_has_the_buttons_and_all_stay_quiet():
     buttons = (Button("Retry", "/retry 1"),)
-    assert split_message(Message("first second", buttons, quiet=True), 8) == [
-        Message("first", quiet=True),
+    assert to_parts(Message("first second", buttons, quiet=True, reply_to="7"), within(8)) == [
+        Message("first", quiet=True, reply_to="7"),
         Message("second", buttons, quiet=True),
     ]
 
 
+def test_a_caption_that_is_too_long_goes_before_its_file():
+    file = Document("a.txt", "stored")
+    assert to_parts(Message("x" * 1024, document=file), LIMITS) == [
+        Message("x" * 1024, document=file)
+    ]
+    assert to_parts(Message("x" * 1025, document=file), LIMITS) == [
+        Message("x" * 1025),
+        Message("", document=file),
+    ]
+
+
+def test_a_very_long_answer_is_a_head_and_a_file_and_its_remark_is_still_shown():
+    text = "**Done.** " + "word " * LONG_CHARS
+    head, file = to_parts(Message(f"{text}\n\nA remark.", markdown_chars=len(text)), LIMITS)
+    assert head.text.startswith("Done. word")
+    assert len(head.text) < 1500
+    assert (file.document.text, file.text) == (text, "A remark.")
+    assert "".join(texts(plainer(file), 4096)).count("word") == LONG_CHARS
+
+
+def test_the_plain_form_keeps_the_addresses_and_is_the_last_resort():
+    plain = plainer(render(answer("**See** [this](https://example.org/a).")))
+    assert plain == Message("See this (https://example.org/a).")
+    assert plainer(plain) is None
+
+
 def test_a_blank_message_is_left_for_the_platform_to_refuse():
-    assert split_message(Message(" \n"), 8) == [Message(" \n")]
+    assert to_parts(Message(" \n"), within(8)) == [Message(" \n")]

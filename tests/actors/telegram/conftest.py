@@ -2,11 +2,8 @@
 
 import pytest
 
-from tests.simulators.telegram import Telegram
-
 
 @pytest.fixture
-def telegram():
-    with Telegram() as simulator:
-        simulator.open_chat(1001)
-        yield simulator
+def telegram(telegram):
+    telegram.open_chat(1001)
+    return telegram

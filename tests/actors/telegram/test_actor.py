@@ -68,12 +68,13 @@ async def test_a_message_is_stored_and_its_answer_sent_with_no_other_call(
         await office.post(said.route, "pong")
         await run_sync(telegram.wait_for, 1001, "pong")
     assert (said.source, said.text) == (f"telegram:{telegram.bot['id']}", "ping")
-    assert {call.method for call in telegram.calls} == {"getUpdates", "sendMessage"}
-    assert telegram.calls[0].params["allowed_updates"] == [
-        "message",
-        "edited_message",
-        "callback_query",
-    ]
+    assert {call.method for call in telegram.calls} == {
+        "getUpdates",
+        "setMyCommands",
+        "sendMessage",
+    }
+    assert "callback_query" in telegram.calls_to("getUpdates")[0].params["allowed_updates"]
+    assert {"stop", "new", "help"} <= telegram.commands.keys()
 
 
 async def test_a_backlog_longer_than_a_batch_arrives_whole_and_in_order(
@@ -88,7 +89,7 @@ async def test_nothing_is_confirmed_while_the_ledger_is_away(telegram, running, 
     telegram.say(1001, "keep me")
     async with running() as actor:
         await actor.recovery()
-    assert (len(telegram.calls), len(telegram.unconfirmed)) == (1, 1)
+    assert (len(telegram.calls_to("getUpdates")), len(telegram.unconfirmed)) == (1, 1)
     async with open_office(tmp_path) as office, running(epoch=2):
         assert texts(await office.take()) == ["keep me"]
 
@@ -109,12 +110,12 @@ async def test_a_message_that_was_stored_but_not_confirmed_is_one_input(
 async def test_bad_updates_leave_a_trace_and_block_nothing(telegram, running, tmp_path):
     telegram.push({"message": "nonsense"})
     telegram.post(1001, {"text": "half \ud83d"})
-    telegram.photo(1001)
+    telegram.post(1001, {})
     telegram.say(1001, "fine")
     async with open_office(tmp_path) as office, running():
         taken = await office.take(4)
         await all_confirmed(telegram)
-    assert sorted(texts(taken)) == ["fine", "half ?", "photo", "unreadable message"]
+    assert sorted(texts(taken)) == ["fine", "half ?", "message", "unreadable message"]
 
 
 async def test_a_tap_is_stored_and_polling_does_not_wait_for_its_acknowledgement(
@@ -150,7 +151,7 @@ async def test_a_proxy_carries_both_polling_and_sending(telegram, running, tmp_p
             await run_sync(telegram.wait_for, 1001, "pong")
         telegram.go_down()
     methods = {request.target.rpartition("/")[2] for request in proxy.passed}
-    assert methods == {"getUpdates", "sendMessage"}
+    assert methods >= {"getUpdates", "sendMessage"}
 
 
 @pytest.mark.parametrize(

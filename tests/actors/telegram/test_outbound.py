@@ -1,6 +1,7 @@
 """What a delivery looks like in the chat, and what each of Telegram's answers means."""
 
 from contextlib import aclosing
+from pathlib import Path
 
 import pytest
 
@@ -17,7 +18,7 @@ HELLO = Message("hello")
 async def send(telegram, message=HELLO, **settings):
     table = config.Telegram(**{"token": telegram.token, "api_url": telegram.url} | settings)
     async with aclosing(Api(table)) as api:
-        return await Outbound(api).send(Delivery(1, "telegram:1001", message, True, 0, 0))
+        return await Outbound(api, Path()).send(Delivery(1, "telegram:1001", message, True, 0, 0))
 
 
 async def test_text_goes_as_it_is_with_no_preview(telegram):

@@ -1,5 +1,6 @@
 """The Bot API's methods. A new one is a function here and a line in `METHODS`."""
 
+import re
 import threading
 import time
 
@@ -8,6 +9,9 @@ from tests.simulators.telegram.chats import BOT, Chat, without
 from tests.simulators.telegram.updates import Updates
 
 MAX_CALLBACK_ANSWER_UNITS = 200
+MAX_DOWNLOAD_BYTES = 20 * 1024 * 1024
+MAX_UPLOAD_BYTES = 50 * 1024 * 1024
+REACTIONS = "👀👍👎🤔✍👌"
 ACTIONS = (
     "choose_sticker",
     "find_location",
@@ -36,6 +40,8 @@ class Account:
         self.flood_burst = flood_burst
         self.chats = {}
         self.open_queries = set()
+        self.files = {}  # By file id.
+        self.commands = {}
 
     def open_chat(self, chat_id):
         if chat_id not in self.chats:
@@ -48,6 +54,9 @@ class Account:
         chat = self.chats.get(rules.integer(params, "chat_id"))
         if chat is None:
             raise rules.bad_request("chat not found")
+        if chat.moved_to:
+            detail = "Bad Request: group chat was upgraded to a supergroup chat"
+            raise rules.Refusal(400, detail, migrate_to_chat_id=chat.moved_to)
         if chat.blocked:
             raise rules.Refusal(403, "Forbidden: bot was blocked by the user")
         return chat
@@ -85,12 +94,82 @@ def delete_webhook(account, params):
 
 
 def send_message(account, params):
-    chat = account.writable_chat(params)
-    fields = rules.content(params) | rules.keyboard(params)
-    reply_to = _reply_target(chat, params)
+    return _send(account, account.writable_chat(params), params, rules.content(params))
+
+
+def send_document(account, params):
+    chat, upload = account.writable_chat(params), params.get("document")
+    if not getattr(upload, "data", None):
+        raise rules.bad_request("file must be non-empty")
+    if len(upload.data) > MAX_UPLOAD_BYTES:
+        raise rules.Refusal(413, "Request Entity Too Large")
+    document = {"file_id": "sent", "file_unique_id": "sent", "file_name": upload.name}
+    return _send(account, chat, params, rules.caption(params) | {"document": document}, upload.data)
+
+
+def _send(account, chat, params, fields, data=None):
+    fields |= rules.keyboard(params)
+    reply_to, topic = _reply_target(chat, params), _topic(chat, params)
     account.pace(chat)
-    message = chat.post(BOT, fields, reply_to)
-    return chat.show(message, silent=rules.flag(params, "disable_notification"))
+    message = chat.post(BOT, fields, reply_to, topic)
+    return chat.show(message, silent=rules.flag(params, "disable_notification"), data=data)
+
+
+def _topic(chat, params):
+    topic = rules.integer(params, "message_thread_id")
+    if topic and topic not in chat.topics:
+        raise rules.bad_request("message thread not found")
+    return topic
+
+
+def send_message_draft(account, params):
+    chat = account.writable_chat(params)
+    if chat.id < 0:
+        raise rules.bad_request("TEXTDRAFT_PEER_INVALID")
+    if not rules.integer(params, "draft_id"):
+        raise rules.bad_request("draft_id must be non-zero")
+    _topic(chat, params)
+    shown = params | rules.content(params)
+    account.pace(chat)
+    chat.drafts.append(shown)
+    return True
+
+
+def delete_message(account, params):
+    chat, message_id = account.writable_chat(params), rules.integer(params, "message_id")
+    if message_id not in chat.sent:
+        raise rules.bad_request("message to delete not found")
+    del chat.messages[message_id]
+    chat.deleted.append(chat.sent.pop(message_id))
+    return True
+
+
+def set_message_reaction(account, params):
+    chat, message_id = account.writable_chat(params), rules.integer(params, "message_id")
+    if message_id not in chat.messages:
+        raise rules.bad_request("message to react not found")
+    match rules.nested(params, "reaction", list):
+        case [{"type": "emoji", "emoji": str(emoji)}] if emoji in REACTIONS:
+            chat.reactions[message_id] = emoji
+            return True
+    raise rules.bad_request("REACTION_INVALID")
+
+
+def set_my_commands(account, params):
+    commands = {c["command"]: c["description"] for c in rules.nested(params, "commands", list)}
+    for name, description in commands.items():
+        if not (re.fullmatch("[a-z0-9_]{1,32}", name) and 1 <= len(description) <= 256):
+            raise rules.bad_request("BOT_COMMAND_INVALID")
+    account.commands = commands
+    return True
+
+
+def get_file(account, params):
+    if (data := account.files.get(file_id := params.get("file_id"))) is None:
+        raise rules.bad_request("invalid file_id")
+    if len(data) > MAX_DOWNLOAD_BYTES:
+        raise rules.bad_request("file is too big")
+    return {"file_id": file_id, "file_unique_id": file_id, "file_path": f"files/{file_id}"}
 
 
 def _reply_target(chat, params):
@@ -151,14 +230,20 @@ def send_chat_action(account, params):
 
 METHODS = {
     "answerCallbackQuery": answer_callback_query,
+    "deleteMessage": delete_message,
     "deleteWebhook": delete_webhook,
     "editMessageReplyMarkup": edit_message_reply_markup,
     "editMessageText": edit_message_text,
+    "getFile": get_file,
     "getMe": get_me,
     "getUpdates": get_updates,
     "getWebhookInfo": get_webhook_info,
     "sendChatAction": send_chat_action,
+    "sendDocument": send_document,
     "sendMessage": send_message,
+    "sendMessageDraft": send_message_draft,
+    "setMessageReaction": set_message_reaction,
+    "setMyCommands": set_my_commands,
 }
 
 

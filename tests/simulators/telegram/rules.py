@@ -1,6 +1,8 @@
 """What Telegram accepts as a parameter, and the errors with which it refuses the rest."""
 
+import itertools
 import json
+import re
 from contextlib import suppress
 
 MAX_TEXT_UNITS = 4096
@@ -9,6 +11,8 @@ MAX_CALLBACK_BYTES = 64
 MAX_BUTTONS = 100
 MAX_BUTTONS_PER_ROW = 8
 MAX_ENTITIES = 100
+MAX_ENTITY_BYTES = 9500
+MAX_CAPTION_UNITS = 1024
 
 
 class Refusal(Exception):
@@ -88,6 +92,33 @@ def content(params):
     return {"text": text, "entities": entities} if entities else {"text": text}
 
 
+def caption(params):
+    """The `caption` and `caption_entities` fields."""
+    if not str(params.get("caption", "")).strip():
+        return {}
+    fields = content({"text": params["caption"], "entities": params.get("caption_entities")})
+    if units(fields["text"]) > MAX_CAPTION_UNITS:
+        raise bad_request("message caption is too long")
+    return {"caption" if k == "text" else "caption_entities": v for k, v in fields.items()}
+
+
+def _check_together(entities):
+    if sum(16 + len(entity.get("url", "")) for entity in entities) > MAX_ENTITY_BYTES:
+        raise bad_request("ENTITIES_TOO_LONG")
+    for entity in entities:
+        url = entity.get("url", "")
+        if entity["type"] == "text_link" and not re.match(r"https?://[^/]+\.[^/]", url, re.I):
+            raise bad_request(f"entity URL '{url}' is invalid: Wrong HTTP URL")
+    # The Bot API's documented rules of nesting. Telegram itself may mend a breach in silence.
+    for one, other in itertools.permutations(entities, 2):
+        is_within = other["offset"] <= one["offset"] < other["offset"] + other["length"]
+        kinds = {one["type"], other["type"]}
+        if is_within and (
+            len(kinds) == 1 or (kinds & {"code", "pre"} and "blockquote" not in kinds)
+        ):
+            raise bad_request("can't parse entities: these entities cannot be nested")
+
+
 def _entities(entities, raw):
     if not entities:
         return []
@@ -95,7 +126,7 @@ def _entities(entities, raw):
     for character in raw:
         boundaries.append(boundaries[-1] + units(character))
     first, last = boundaries[len(raw) - len(raw.lstrip())], boundaries[len(raw.rstrip())]
-    kept = []
+    kept, boundaries = [], set(boundaries)
     for entity in entities:
         match entity:
             case {"type": str(), "offset": int(start), "length": int(length)}:
@@ -106,6 +137,7 @@ def _entities(entities, raw):
         start, end = max(start, first), min(start + length, last)
         if start < end:
             kept.append(entity | {"offset": start - first, "length": end - start})
+    _check_together(kept)
     return kept[:MAX_ENTITIES]
 
 

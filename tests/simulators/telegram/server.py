@@ -1,9 +1,11 @@
 """The way of a request: from HTTP, past the token check and the faults, to a method and back."""
 
+import email
+import email.policy
 import json
 import re
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler
 from urllib.parse import parse_qsl, unquote, urlsplit
@@ -14,7 +16,14 @@ from tests.simulators.telegram.faults import Effect
 from tests.simulators.telegram.methods import METHODS, canonical
 
 ROUTE = re.compile(r"/bot(?P<token>[^/]+)/(?P<method>[^/]*)")
+FILE_ROUTE = re.compile(r"/file/bot(?P<token>[^/]+)/(?P<path>.+)")
 GATEWAY_STATUSES = (502, 503, 504)
+
+
+@dataclass(frozen=True)
+class Upload:
+    name: str
+    data: bytes = field(repr=False)
 
 
 @dataclass
@@ -27,6 +36,7 @@ class Call:
     status: int | None = None  # None while unanswered, and for good if it was dropped.
     description: str | None = None  # Of a refusal.
     accepted: bool = False  # Whether it took effect, whatever the bot was told.
+    result: object = None
 
 
 class Server:
@@ -35,6 +45,7 @@ class Server:
         self._changed = account.changed
         self._token = token
         self.calls = []
+        self.downloads = []
         self.faults = []
 
     def serve(self, connection):
@@ -55,6 +66,22 @@ class Server:
             self._changed.notify_all()
         return status, body
 
+    def download(self, token, path):
+        """A status and the file. Its faults are those of the method "download"."""
+        with self._changed:
+            self.downloads.append(path)
+            if fault := next(
+                (f for f in self.faults if f.matches("download", {"path": path})), None
+            ):
+                self._changed.notify_all()
+                return self._strike(fault, token, None)[0], None
+            data = (
+                self._account.files.get(path.removeprefix("files/"))
+                if token == self._token
+                else None
+            )
+        return (404, None) if data is None else (200, data)
+
     def _run(self, token, call):
         try:
             if token != self._token:
@@ -64,7 +91,7 @@ class Server:
             result = METHODS[call.method](self._account, call.params)
         except rules.Refusal as refusal:
             return refusal.status, refusal.body
-        call.accepted = True
+        call.accepted, call.result = True, result
         self._changed.notify_all()
         return 200, {"ok": True, "result": result}
 
@@ -89,13 +116,26 @@ def _failure(fault):
     return rules.Refusal(fault.status, fault.description or phrase).body
 
 
-def _parameters(query, content_type, body):
+def _form(headers, body):
+    head = f"Content-Type: {headers['Content-Type']}\r\n\r\n".encode()
+    for part in email.message_from_bytes(head + body, policy=email.policy.HTTP).iter_parts():
+        name, data = (
+            part.get_param("name", header="content-disposition"),
+            part.get_payload(decode=True),
+        )
+        yield name, Upload(part.get_filename(), data) if part.get_filename() else data.decode()
+
+
+def _parameters(query, headers, body):
+    content_type = headers.get_content_type()
     params = dict(parse_qsl(query, keep_blank_values=True))
     if not body:
         return params
     try:
         if content_type == "application/x-www-form-urlencoded":
             return params | dict(parse_qsl(body.decode(), keep_blank_values=True, errors="strict"))
+        if content_type == "multipart/form-data":
+            return params | dict(_form(headers, body))
         if content_type == "application/json":
             return params | json.loads(body)
     except (TypeError, ValueError):
@@ -119,11 +159,14 @@ class _Handler(BaseHTTPRequestHandler):
         if len(body) < size_bytes or not self.raw_requestline.endswith(b"\n"):
             raise ConnectionAbortedError
         target = urlsplit(self.path)
+        if wanted := FILE_ROUTE.fullmatch(unquote(target.path)):
+            self._respond(*self.server.download(wanted["token"], wanted["path"]))
+            return
         route = ROUTE.fullmatch(unquote(target.path))
         try:
             if route is None:
                 raise rules.Refusal(404, "Not Found")
-            params = _parameters(target.query, self.headers.get_content_type(), body)
+            params = _parameters(target.query, self.headers, body)
         except rules.Refusal as refusal:
             self._respond(refusal.status, refusal.body)
         else:
@@ -132,9 +175,11 @@ class _Handler(BaseHTTPRequestHandler):
     def _respond(self, status, body):
         title = f"{status} {HTTPStatus(status).phrase}"
         if body is None:
-            content_type, payload = "text/html", f"<html><h1>{title}</h1></html>"
+            content_type, payload = "text/html", f"<html><h1>{title}</h1></html>".encode()
+        elif isinstance(body, bytes):
+            content_type, payload = "application/octet-stream", body
         else:
-            content_type, payload = "application/json", json.dumps(body)
+            content_type, payload = "application/json", json.dumps(body).encode()
         head = [
             f"HTTP/1.1 {title}",
             f"Content-Type: {content_type}",
@@ -143,4 +188,4 @@ class _Handler(BaseHTTPRequestHandler):
         ]
         if status == 429:
             head.append(f"Retry-After: {body['parameters']['retry_after']}")
-        self.wfile.write("\r\n".join([*head, "", payload]).encode("ascii"))
+        self.wfile.write("\r\n".join([*head, "", ""]).encode("ascii") + payload)

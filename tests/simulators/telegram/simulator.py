@@ -11,13 +11,20 @@ from tests.simulators.telegram.server import Server
 
 TOKEN = f"{BOT['id']}:simulated-token-for-loopback-tests0"
 PICTURE = {"file_id": "picture", "file_unique_id": "picture", "width": 512, "height": 512}
+JPEG = b"\xff\xd8\xff\xe0 a picture"
+
+
+def _captioned(caption):
+    fields = typed(caption).items() if caption else ()
+    return {"caption" if name == "text" else "caption_entities": value for name, value in fields}
 
 
 class Telegram:
     """Use as a context manager. The bot calls `{url}/bot{token}/{method}`.
 
     With `flood_burst`, a chat takes that many sends or edits at once and one a second after
-    that; more get a 429. A private chat has its user's id, and a group a negative one.
+    that (a group, one in three seconds); more get a 429.
+    A private chat has its user's id, and a group a negative one.
     """
 
     def __init__(self, *, token=TOKEN, flood_burst=None, first_update_id=500_000):
@@ -28,6 +35,7 @@ class Telegram:
         self._updates = self._account.updates
         self._server = Server(self._account, token)
         self._carriers = []  # Each update that carried a message, for `redeliver`.
+        self.made = []  # The updates of people's actions, as opposed to those that were pushed.
         self._query_ids = itertools.count(9_000_001)
 
     def __enter__(self):
@@ -53,23 +61,61 @@ class Telegram:
         kind = {"type": "regular", "is_animated": False, "is_video": False, "emoji": emoji}
         return self.post(user_id, {"sticker": PICTURE | kind}, **options)
 
-    def photo(self, user_id, caption=None, **options):
-        fields = {"photo": [PICTURE]} | ({"caption": caption} if caption else {})
-        return self.post(user_id, fields, **options)
+    def photo(self, user_id, caption=None, data=JPEG, album=None, **options):
+        sizes = [self._file(b"thumbnail") | {"width": 90, "height": 90}, PICTURE | self._file(data)]
+        fields = {"photo": sizes} | ({"media_group_id": album} if album else {})
+        return self.post(user_id, fields | _captioned(caption), **options)
 
-    def post(self, user_id, fields, language="en", date=None, *, chat_id=None, reply_to=None):
+    def document(self, user_id, name, data, caption=None, claims=None, **options):
+        file = self._file(data) | {"file_name": name} | (claims or {})
+        return self.post(user_id, {"document": file} | _captioned(caption), **options)
+
+    def voice(self, user_id, data, **options):
+        file = self._file(data) | {"duration": 2, "mime_type": "audio/ogg"}
+        return self.post(user_id, {"voice": file}, **options)
+
+    def _file(self, data):
+        with self._changed:
+            self._account.files[file_id := f"file-{len(self._account.files)}"] = data
+        return {"file_id": file_id, "file_unique_id": file_id, "file_size": len(data)}
+
+    def open_topic(self, user_id, chat_id):
+        """Returns its id, for the option `topic`."""
+        with self._changed:
+            created = {"forum_topic_created": {"name": "Topic", "icon_color": 0}}
+            topic = self.post(user_id, created, chat_id=chat_id)["message_id"]
+            self.chat(chat_id).topics.add(topic)
+        return topic
+
+    def upgrade(self, user_id, old, new, announce=True):
+        """Make a group a supergroup. Without `announce`, only a refused send tells the bot."""
+        with self._changed:
+            self.chat(old).moved_to = self.chat(new).id
+            if announce:
+                self.post(user_id, {"migrate_to_chat_id": new}, chat_id=old)
+                self.post(user_id, {"migrate_from_chat_id": old}, chat_id=new)
+
+    def stop_draft(self, user_id):
+        chat = self.chat(user_id)
+        assert chat.drafts[-1]["can_stop"]
+        stopped = {"chat": chat.raw, "draft_id": chat.drafts[-1]["draft_id"]}
+        self._make({"stopped_message_generation": stopped})
+
+    def post(
+        self, user_id, fields, language="en", date=None, *, chat_id=None, reply_to=None, topic=None
+    ):
         """Send a message with any fields. `date` is Unix time and `reply_to` a message id."""
         if date is not None:
             fields = fields | {"date": int(date)}
         with self._changed:
             chat = self._account.open_chat(chat_id or user_id)
-            message = chat.post(user(user_id, language), fields, reply_to)
-            self.push({"message": message})
+            message = chat.post(user(user_id, language), fields, reply_to, topic)
+            self._make({"message": message})
         return message
 
     def edit(self, message, text):
         edited = without(message, "entities") | typed(text) | {"edit_date": int(time.time())}
-        self.push({"edited_message": edited})
+        self._make({"edited_message": edited})
         return edited
 
     def tap(self, user_id, sent, label=None, *, data=None):
@@ -82,11 +128,14 @@ class Telegram:
                 "id": str(next(self._query_ids)),
                 "from": user(user_id),
                 "chat_instance": str(sent.chat_id),
-                "message": self._account.chats[sent.chat_id].messages[sent.message_id],
+                "message": self.chat(sent.chat_id).messages.get(sent.message_id, sent.raw),
                 "data": data,
             }
-            self.push({"callback_query": query})
+            self._make({"callback_query": query})
         return query
+
+    def _make(self, update):
+        self.made.append(self.push(update) or {"update_id": 0})
 
     def push(self, update):
         """Queue any update, numbered if it is not. None if `allowed_updates` excludes it."""
@@ -140,6 +189,19 @@ class Telegram:
         with self._changed:
             chat = self._account.chats.get(chat_id)
             return list(chat.sent.values()) if chat else []
+
+    def chat(self, chat_id):
+        """For its `drafts`, `reactions` and `deleted`."""
+        with self._changed:
+            return self._account.open_chat(chat_id)
+
+    @property
+    def commands(self):
+        return self._account.commands
+
+    @property
+    def downloads(self):
+        return list(self._server.downloads)
 
     def texts(self, chat_id):
         return [sent.text for sent in self.sent(chat_id)]
@@ -212,7 +274,9 @@ class Telegram:
         return self._inject(Effect.HANG, method, times, when, accept)
 
     def _inject(self, effect, method, times, when, accept, **answer):
-        assert method == "*" or method in METHODS, f"The simulator has no method {method!r}"
+        assert method in ("*", "download") or method in METHODS, (
+            f"The simulator has no method {method!r}"
+        )
         fault = Fault(self._changed, effect, method, times, when, accept, **answer)
         with self._changed:
             self._server.faults.append(fault)

@@ -1,0 +1,213 @@
+"""An agent's Markdown as text with spans.
+
+Agents write paths, globs and formulas in prose, so whatever may not be meant as markup stays as it
+was written. And since the parser drops what it cannot place, such as a table's extra cells, a block
+is rendered only if all but its markup comes out again; otherwise it is shown as it is.
+"""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from markdown_it import MarkdownIt
+from markdown_it.token import Token
+from markdown_it.tree import SyntaxTreeNode
+from msgspec.structs import replace
+
+from holdfast.actors.channel.styled import Look, Page
+from holdfast.protocol.records import Message, Style
+
+TABLE_COLUMNS = 36  # of fixed-width text, on a phone
+URL_CHARS = 2000
+
+_BOLD, _QUOTE, _CODE = (Style.BOLD, None), (Style.QUOTE, None), (Style.CODE, None)
+_EMPHASES = {"strong": Style.BOLD, "em": Style.ITALIC, "s": Style.STRIKE}
+_ESCAPABLE = "*_`[]|~#>"  # before any other character, a backslash is more likely a path's
+_MARKUP = re.compile(r"""[\s*_~`#>+|:\[\]()<!\\"'-]+""")
+_WEB = re.compile(r"https?://[a-z0-9-]+(\.[a-z0-9-]+)+(:\d{1,5})?([/?#][!-~]*)?", re.IGNORECASE)
+_LANGUAGE = re.compile(r"[\w+#.-]{1,32}", re.ASCII)
+
+
+class _Parser(MarkdownIt):
+    """Leaves addresses as they were written."""
+
+    def validateLink(self, url: str) -> bool:  # noqa: N802
+        return True
+
+    def normalizeLink(self, url: str) -> str:  # noqa: N802
+        return url
+
+    def normalizeLinkText(self, link: str) -> str:  # noqa: N802
+        return link
+
+
+_parser = _Parser("commonmark", {"html": False}).enable(["table", "strikethrough"])
+_parser.disable(["entity", "reference", "lheading", "text_join"])
+
+
+class _Run(NamedTuple):
+    text: str
+    looks: tuple[Look, ...] = ()
+    source: str = ""  # what it stands for besides its text, such as a link's address
+
+
+def render(message: Message) -> Message:
+    """Its Markdown becomes spans. What follows the Markdown is plain, and stays so."""
+    if not message.markdown_chars:
+        return message
+    source = re.sub(r"\r\n?", "\n", message.text[: message.markdown_chars])
+    page = Page()
+    for run in _document(source):
+        page.write(run.text, run.looks)
+    if not page.text.strip():  # a platform would refuse it
+        return replace(message, markdown_chars=0)
+    page.write(message.text[message.markdown_chars :])
+    return replace(message, text=page.text, spans=page.spans, markdown_chars=0)
+
+
+def _document(source: str) -> Iterator[_Run]:
+    lines = source.split("\n")
+    blocks = _top_level(_parser.parse(source))
+    starts = [0, *(block.map[0] for block in blocks[1:] if block.map), len(lines)]
+    for number, block in enumerate(blocks):
+        written = "\n".join(lines[starts[number] : starts[number + 1]]).strip("\n")
+        runs = list(_block(block, ""))
+        if _content(written) - _content("".join(run.text + run.source for run in runs)):
+            runs = [_Run(written, ((Style.BLOCK, None),) if block.type == "table" else ())]
+        yield from [_Run("\n\n"), *runs] if number else runs
+
+
+def _top_level(tokens: Sequence[Token]) -> list[SyntaxTreeNode]:
+    for token in tokens:  # emphasis nests without limit, so it is read as a stream, not a tree
+        token.meta["inline"], token.children = token.children or [], None
+    return SyntaxTreeNode(tokens).children
+
+
+def _content(text: str) -> Counter[str]:
+    return Counter(_MARKUP.sub("", text))
+
+
+def _block(node: SyntaxTreeNode, indent: str) -> Iterator[_Run]:
+    match node.type:
+        case "paragraph":
+            yield from _inline(node.children[0].meta["inline"], indent)
+        case "heading":
+            yield from _within(_BOLD, _inline(node.children[0].meta["inline"], indent))
+        case "fence" | "code_block":
+            info = node.info.strip()
+            language = info if _LANGUAGE.fullmatch(info) and node.content.strip() else None
+            if info and not language:
+                yield _Run(f"{info}\n")
+            yield _Run(node.content.removesuffix("\n"), ((Style.BLOCK, language),), language or "")
+        case "blockquote":
+            yield from _within(_QUOTE, _blocks(node.children, indent, "\n\n"))
+        case "bullet_list" | "ordered_list":
+            for number, item in enumerate(node.children):
+                marker = f"{item.info}{item.markup}" if node.type == "ordered_list" else "•"
+                yield _Run(f"\n{indent}{marker} " if number else f"{marker} ")
+                yield from _blocks(item.children, indent + "   ", "\n")
+        case "table":
+            yield from _table(node)
+        case "hr":
+            yield _Run("———")
+
+
+def _blocks(nodes: Sequence[SyntaxTreeNode], indent: str, gap: str) -> Iterator[_Run]:
+    for number, node in enumerate(nodes):
+        if number:
+            yield _Run(gap if node.type in ("fence", "code_block", "table") else gap + indent)
+        yield from _block(node, indent)
+
+
+def _within(look: Look, runs: Iterator[_Run] | Sequence[_Run]) -> Iterator[_Run]:
+    """Code can be quoted, but takes no other style."""
+    for run in runs:
+        is_barred = look != _QUOTE and _CODE in run.looks
+        yield run if is_barred else run._replace(looks=(look, *run.looks))
+
+
+def _table(node: SyntaxTreeNode) -> Iterator[_Run]:
+    """In columns if a phone can show them, or else a paragraph to a row."""
+    rows = [
+        [list(_inline(cell.children[0].meta["inline"], "")) for cell in row.children]
+        for section in node.children
+        for row in section.children
+    ]
+    texts = [["".join(run.text for run in cell) for cell in row] for row in rows]
+    widths = [max(map(_width, column)) for column in zip(*texts, strict=True)]
+    runs = [run for row in rows for cell in row for run in cell]
+    if sum(widths) + 2 * (len(widths) - 1) <= TABLE_COLUMNS and not any(r.source for r in runs):
+        lines = [
+            "  ".join(text + " " * (w - _width(text)) for text, w in zip(row, widths, strict=True))
+            for row in texts
+        ]
+        lines.insert(1, "  ".join("─" * width for width in widths))
+        yield _Run("\n".join(line.rstrip() for line in lines), ((Style.BLOCK, None),))
+        return
+    for number, row in enumerate(rows):
+        for column, cell in enumerate(row):
+            yield _Run(" │ " if column else "\n\n" if number else "")
+            yield from cell if number and column else _within(_BOLD, cell)
+
+
+def _width(text: str) -> int:
+    return sum(2 if unicodedata.east_asian_width(char) in "WF" else 1 for char in text)
+
+
+def _inline(tokens: Sequence[Token], indent: str) -> Iterator[_Run]:
+    emphases: list[Style | None] = []  # None for delimiters that stay as text
+    depths: Counter[Style | None] = Counter()
+    link: Token | None = None
+    label = ""
+    for index, token in enumerate(tokens):
+        kind = token.type.rpartition("_")[0]
+        text = token.content
+        if kind in _EMPHASES:
+            if token.nesting > 0:
+                emphases.append(_EMPHASES[kind] if _is_meant(tokens, index) else None)
+            style = emphases[-1] if token.nesting > 0 else emphases.pop()
+            depths[style] += token.nesting
+            text = "" if style else token.markup
+        elif token.type == "link_open":
+            link, label = token, ""
+        elif token.type == "link_close" and link:
+            yield _target(link, str(link.attrs["href"]), label)
+            link = None
+        elif token.type == "image":
+            text += _target(token, str(token.attrs["src"]), "").text
+        elif token.type == "text_special":
+            text = token.content if token.content in _ESCAPABLE else token.markup
+        elif token.type in ("softbreak", "hardbreak"):
+            text = f"\n{indent}"
+        looks: list[Look] = [(style, None) for style, depth in depths.items() if style and depth]
+        if link:
+            label += text
+            looks += [(Style.LINK, url)] if _is_web(url := str(link.attrs["href"])) else []
+        if token.type == "code_inline" and not any(style is Style.LINK for style, _ in looks):
+            looks = [_CODE]
+        yield _Run(text, tuple(looks))
+
+
+def _is_meant(tokens: Sequence[Token], index: int) -> bool:
+    """Whether an opening delimiter is emphasis, and no part of `__init__`, `2*3*4` or `a/*/b/*`."""
+    before = tokens[index - 1] if index else None
+    follows = before.content[-1:] if before and before.type == "text" else ""
+    after = next((token for token in tokens[index + 1 : index + 4] if token.content), None)
+    leads = after.content if after and after.type == "text" else ""
+    markup = tokens[index].markup
+    is_glob = re.fullmatch(r"/(.*/)?" if markup == "**" else r"[/\\.,].*", leads)
+    return not (markup == "__" or is_glob or re.match(r"[A-Za-z0-9/\\.]", follows))
+
+
+def _is_web(url: str) -> bool:
+    return len(url) <= URL_CHARS and bool(_WEB.fullmatch(url))
+
+
+def _target(token: Token, url: str, label: str) -> _Run:
+    """What follows a link's text: its address, unless that is shown or linked, and its title."""
+    is_known = label == url or (label.strip() and _is_web(url)) or token.markup == "autolink"
+    shown = " ".join(filter(None, ["" if is_known else url, str(token.attrs.get("title", ""))]))
+    source = url if is_known and token.markup != "autolink" else ""
+    return _Run(f" ({shown})" if shown else "", source=source)

@@ -1,0 +1,198 @@
+"""Showing that work goes on: a reaction, typing, and a preview of each longer turn.
+
+None of it is owed to anybody, so it starts only once an answer is not quick, uses only spare rate,
+and gives way to the outbox. A preview that is a real message has its intent written first, so that
+no restart sends a second one or forgets to remove the first.
+"""
+
+import math
+from collections.abc import Awaitable, Callable, Hashable
+from dataclasses import dataclass
+from functools import partial
+from typing import Protocol
+
+import trio
+
+from holdfast.actors.channel.pacing import Pacer
+from holdfast.actors.words import previews as words
+from holdfast.protocol import topics
+from holdfast.protocol.link import Ledger
+from holdfast.protocol.messages.channel import NotSent, Rejected, SendOutcome, Sent, Unknown
+from holdfast.protocol.messages.presence import (
+    BeginPreview,
+    EndPreview,
+    Presence,
+    Preview,
+    PreviewSent,
+    ReadPresence,
+    Working,
+)
+from holdfast.protocol.records import Message, Route, room_of
+
+TICK_S = 0.4  # an answer that comes sooner is one message and nothing else
+PREVIEW_AFTER_S = 2.0
+PREVIEW_GAP_S = 1.0
+TYPING_S = 4.0
+DRAFT_S = 20.0  # a draft fades unless it is sent again
+RETRY_S = 5.0
+CALLS_AT_ONCE = 32
+
+
+class Stage(Protocol):
+    """What a channel must supply to show progress. Each call is one try, within a deadline."""
+
+    async def react(self, route: Route, platform_id: str) -> SendOutcome: ...
+
+    async def show_typing(self, route: Route) -> SendOutcome: ...
+
+    async def draft(self, route: Route, turn: int, preview: Message) -> SendOutcome:
+        """Show what the next message replaces by itself. `Rejected` where there is no such."""
+
+    async def post(self, route: Route, preview: Message) -> SendOutcome: ...
+
+    async def edit(self, route: Route, platform_id: str, preview: Message) -> SendOutcome: ...
+
+    async def remove(self, route: Route, platform_id: str) -> SendOutcome: ...
+
+
+@dataclass
+class _Show:
+    """What this process has shown of one turn."""
+
+    drafts: bool
+    given_up: bool = False
+    shown: Message | None = None
+    shown_at: float = -math.inf
+    typed_at: float = -math.inf
+
+
+async def present(ledger: Ledger, channel: str, stage: Stage, pacer: Pacer, previews: bool) -> None:
+    """Runs until cancelled. `ledger` must have been opened with the channel's presence topic."""
+    with ledger.listen(topics.presence(channel)) as bell:
+        async with trio.open_nursery() as calls:
+            presenter = _Presenter(ledger, stage, pacer, calls, previews)
+            while True:
+                # What the ledger says of a call that is open now may be out of date when it comes.
+                unsettled = set(presenter.busy)
+                presence = await ledger.ask(ReadPresence(channel))
+                presenter.act(presence, unsettled)
+                if not (presence.taken or presence.working or presence.previews):
+                    await bell.wait()
+                await trio.sleep(TICK_S)
+
+
+class _Presenter:
+    def __init__(
+        self, ledger: Ledger, stage: Stage, pacer: Pacer, calls: trio.Nursery, previews: bool
+    ) -> None:
+        self.busy: set[Hashable] = set()
+        self._ledger = ledger
+        self._stage = stage
+        self._pacer = pacer
+        self._calls = calls
+        self._previews = previews
+        self._reacted: set[int] = set()
+        self._shows: dict[int, _Show] = {}
+        self._resting: dict[Route, float] = {}  # rooms whose platform has asked for a pause
+
+    def act(self, presence: Presence, unsettled: set[Hashable]) -> None:
+        now = trio.current_time()
+        self._resting = {room: until for room, until in self._resting.items() if until > now}
+        self._reacted &= {taken.receipt for taken in presence.taken}
+        self._shows = {
+            work.turn: self._shows.get(work.turn) or _Show(drafts=not work.shared)
+            for work in presence.working
+        }
+        for taken in presence.taken:
+            if taken.receipt not in self._reacted and taken.age_ms >= TICK_S * 1000:
+                react = partial(self._stage.react, taken.route, taken.platform_id)
+                if self._start(("react", room_of(taken.route)), taken.route, react):
+                    self._reacted.add(taken.receipt)
+        posted = {preview.turn: preview for preview in presence.previews}
+        for preview in presence.previews:
+            if preview.turn not in self._shows and preview.turn not in unsettled:
+                self._start(preview.turn, preview.route, partial(self._remove, preview))
+        due = {room_of(route) for route in presence.due}
+        for work in presence.working:
+            if room_of(work.route) not in due:
+                self._show_typing(work)
+                if self._previews and work.turn not in unsettled:
+                    self._show_preview(work, posted.get(work.turn))
+
+    def _show_typing(self, work: Working) -> None:
+        show, now = self._shows[work.turn], trio.current_time()
+        if work.age_ms >= TICK_S * 1000 and not work.asking and now - show.typed_at >= TYPING_S:
+            typing = partial(self._stage.show_typing, work.route)
+            if self._start(("typing", work.turn), work.route, typing):
+                show.typed_at = now
+
+    def _show_preview(self, work: Working, posted: Preview | None) -> None:
+        show = self._shows[work.turn]
+        show.drafts &= posted is None
+        age_s = trio.current_time() - show.shown_at
+        if show.given_up or work.age_ms < PREVIEW_AFTER_S * 1000 or age_s < PREVIEW_GAP_S:
+            return
+        preview = words.preview(work.turn, work.progress, asking=work.asking)
+        is_news = preview != show.shown or (show.drafts and age_s >= DRAFT_S)
+        # A request for permission is the chat's last message, until it is answered.
+        if not is_news or (work.asking and not posted):
+            return
+        if self._may_start(work.turn, work.route) and self._pacer.take_spare(work.route):
+            self._start(work.turn, work.route, partial(self._update, work, show, preview, posted))
+
+    async def _update(
+        self, work: Working, show: _Show, preview: Message, posted: Preview | None
+    ) -> SendOutcome:
+        if show.drafts:
+            outcome = await self._stage.draft(work.route, work.turn, preview)
+            show.drafts = not isinstance(outcome, Rejected)
+        elif posted and posted.platform_id:
+            outcome = await self._stage.edit(posted.route, posted.platform_id, preview)
+            show.given_up = isinstance(outcome, Rejected)
+        else:
+            outcome = await self._post(work, preview)
+            show.given_up = isinstance(outcome, Rejected | Unknown)
+        if isinstance(outcome, Sent):
+            show.shown, show.shown_at = preview, trio.current_time()
+        return outcome
+
+    async def _post(self, work: Working, preview: Message) -> SendOutcome:
+        if not await self._ledger.ask(BeginPreview(work.turn)):
+            return Rejected("the turn has ended, or may have a preview already")
+        with trio.move_on_after(2 * RETRY_S, shield=True):  # without its id it cannot be removed
+            outcome = await self._stage.post(work.route, preview)
+            if isinstance(outcome, Sent):
+                await self._ledger.ask(PreviewSent(work.turn, outcome.platform_id))
+            elif not isinstance(outcome, Unknown):
+                await self._ledger.ask(EndPreview(work.turn))
+            return outcome
+        return Unknown("the ledger was away")
+
+    async def _remove(self, preview: Preview) -> SendOutcome:
+        outcome: SendOutcome = Rejected("it is not known whether it was sent")
+        if preview.platform_id:
+            outcome = await self._stage.remove(preview.route, preview.platform_id)
+            if isinstance(outcome, Rejected):
+                outcome = await self._stage.edit(preview.route, preview.platform_id, words.FINISHED)
+        if isinstance(outcome, Sent | Rejected):
+            await self._ledger.ask(EndPreview(preview.turn))
+        return outcome
+
+    def _may_start(self, key: Hashable, route: Route) -> bool:
+        is_free = key not in self.busy and len(self.busy) < CALLS_AT_ONCE
+        return is_free and room_of(route) not in self._resting
+
+    def _start(
+        self, key: Hashable, route: Route, call: Callable[[], Awaitable[SendOutcome]]
+    ) -> bool:
+        async def run() -> None:
+            outcome = await call()
+            if isinstance(outcome, NotSent | Unknown):
+                asked_s = outcome.retry_after_s if isinstance(outcome, NotSent) else None
+                self._resting[room_of(route)] = trio.current_time() + (asked_s or RETRY_S)
+            self.busy.remove(key)
+
+        if may_start := self._may_start(key, route):
+            self.busy.add(key)
+            self._calls.start_soon(run)
+        return may_start

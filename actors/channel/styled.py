@@ -1,0 +1,60 @@
+"""Text with spans: writing it run by run, taking a piece of it, and doing without the spans."""
+
+from collections.abc import Iterable
+
+from msgspec.structs import replace
+
+from holdfast.protocol.records import Message, Span, Style
+
+Look = tuple[Style, str | None]
+"""A style with its argument."""
+
+
+class Page:
+    """Runs that follow one another and share a look become one span."""
+
+    def __init__(self) -> None:
+        self._runs: list[str] = []
+        self._length = 0
+        self._spans: list[Span] = []
+        self._latest: dict[Look, int] = {}
+
+    def write(self, text: str, looks: Iterable[Look] = ()) -> None:
+        start, end = self._length, self._length + len(text)
+        self._runs.append(text)
+        self._length = end
+        for look in dict.fromkeys(looks if text else ()):
+            index = self._latest.get(look)
+            if index is not None and self._spans[index].end == start:
+                self._spans[index] = replace(self._spans[index], end=end)
+            else:
+                self._latest[look] = len(self._spans)
+                self._spans.append(Span(look[0], start, end, look[1]))
+
+    @property
+    def text(self) -> str:
+        return "".join(self._runs)
+
+    @property
+    def spans(self) -> tuple[Span, ...]:
+        """In the order of their starts."""
+        return tuple(self._spans)
+
+
+def clip(spans: Iterable[Span], start: int, end: int) -> tuple[Span, ...]:
+    """The spans of `text[start:end]`."""
+    return tuple(
+        replace(span, start=max(span.start, start) - start, end=min(span.end, end) - start)
+        for span in spans
+        if span.start < end and span.end > start
+    )
+
+
+def unstyled(message: Message) -> Message:
+    """The same words with no spans. Each link's address follows its text."""
+    pieces, done = [], 0
+    for span in message.spans:
+        if span.style is Style.LINK:
+            pieces += [message.text[done : span.end], f" ({span.argument})"]
+            done = span.end
+    return replace(message, text="".join([*pieces, message.text[done:]]), spans=())

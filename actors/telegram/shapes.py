@@ -1,0 +1,110 @@
+"""The parts of the Bot API's objects that holdfast reads."""
+
+from typing import Annotated, Any
+
+from msgspec import Meta, Struct, field
+
+from holdfast.protocol.limits import INPUT_BYTES
+
+Text = Annotated[str, Meta(max_length=INPUT_BYTES // 8)]
+Word = Annotated[str, Meta(max_length=1024)]
+Count = Annotated[int, Meta(ge=0, lt=2**40)]
+
+
+class Shape(Struct, frozen=True, kw_only=True):
+    pass
+
+
+class User(Shape, frozen=True):
+    id: int
+    is_bot: bool = False
+    first_name: Word = ""
+    last_name: Word = ""
+    username: Word = ""
+    language_code: Word | None = None
+
+    @property
+    def name(self) -> str:
+        return f"{self.first_name} {self.last_name}".strip()
+
+
+class Chat(Shape, frozen=True):
+    id: int
+    type: str = ""
+    title: Word = ""
+
+
+class Entity(Shape, frozen=True):
+    type: str
+    offset: Count
+    length: Count
+    url: Text | None = None
+    language: Word | None = None
+    user: User | None = None
+
+
+class File(Shape, frozen=True):
+    file_id: Word
+    file_name: Word | None = None
+    mime_type: Word | None = None
+    file_size: Count | None = None
+    width: Count = 0
+
+
+class Origin(Shape, frozen=True, kw_only=True):
+    """Who said something, and where."""
+
+    chat: Chat | None = None
+    user: User | None = field(name="from", default=None)
+    sender_chat: Chat | None = None
+    message_thread_id: int | None = None
+    is_topic_message: bool = False
+
+    @property
+    def person(self) -> User | None:
+        """Beside `sender_chat`, the user is a placeholder that all anonymous admins share."""
+        return self.user if self.user and not (self.user.is_bot or self.sender_chat) else None
+
+    @property
+    def topic(self) -> int | None:
+        """A plain chain of replies has a thread id too, and General's cannot be sent to."""
+        thread = self.message_thread_id
+        return thread if self.is_topic_message and thread != 1 else None
+
+
+class Forwarded(Shape, frozen=True):
+    sender_user: User | None = None
+    sender_user_name: Word = ""
+    sender_chat: Chat | None = None
+    chat: Chat | None = None
+
+
+class PartialQuote(Shape, frozen=True):
+    text: Text
+
+
+class Message(Origin, frozen=True, kw_only=True):
+    message_id: int
+    chat: Chat
+    date: Count
+    text: Text | None = None
+    entities: tuple[Entity, ...] = ()
+    caption: Text | None = None
+    caption_entities: tuple[Entity, ...] = ()
+    media_group_id: Word | None = None
+    forward_origin: Forwarded | None = None
+    reply_to_message: dict[str, Any] | None = None
+    quote: PartialQuote | None = None
+
+
+class Tap(Shape, frozen=True):
+    id: Word
+    user: User = field(name="from")
+    message: Message
+    data: Word
+
+
+class StoppedDraft(Shape, frozen=True):
+    chat: Chat
+    draft_id: int
+    message_thread_id: int | None = None

@@ -1,0 +1,64 @@
+"""Telegram as the `Stage` on which progress is shown."""
+
+from msgspec.structs import replace
+
+from holdfast.actors.channel.splitting import ending
+from holdfast.actors.telegram import methods
+from holdfast.actors.telegram.api import Api, Failure, Method
+from holdfast.actors.telegram.methods import LIMITS, Posted, entities_of, place_of
+from holdfast.protocol.messages.channel import Rejected, SendOutcome, Sent
+from holdfast.protocol.records import Message, Route, Style
+
+TIMEOUT_S = 5
+SEEN = methods.Reaction("emoji", "👀")
+
+
+class TelegramStage:
+    def __init__(self, api: Api) -> None:
+        self._api = api
+
+    async def react(self, route: Route, platform_id: str) -> SendOutcome:
+        chat, _ = place_of(route)
+        return await self._try(methods.SetMessageReaction(chat, int(platform_id), [SEEN]))
+
+    async def show_typing(self, route: Route) -> SendOutcome:
+        return await self._try(methods.SendChatAction(*place_of(route), "typing"))
+
+    async def draft(self, route: Route, turn: int, preview: Message) -> SendOutcome:
+        (chat, topic), shown = place_of(route), _fitted(preview)
+        return await self._try(
+            methods.SendMessageDraft(chat, turn, shown.text, True, topic, entities_of(shown))
+        )
+
+    async def post(self, route: Route, preview: Message) -> SendOutcome:
+        return await self._try(methods.send_message(route, _fitted(preview)))
+
+    async def edit(self, route: Route, platform_id: str, preview: Message) -> SendOutcome:
+        shown = _fitted(preview)
+        return await self._try(
+            methods.EditMessageText(
+                *(place_of(route)[0], int(platform_id), shown.text, methods.NO_LINK_PREVIEW),
+                *(entities_of(shown), methods.keyboard_of(shown.buttons)),
+            )
+        )
+
+    async def remove(self, route: Route, platform_id: str) -> SendOutcome:
+        return await self._try(methods.DeleteMessage(place_of(route)[0], int(platform_id)))
+
+    async def _try(self, method: Method) -> SendOutcome:
+        try:
+            if isinstance(method, methods.SendMessage):
+                return Sent(str((await self._api.call(method, Posted, TIMEOUT_S)).message_id))
+            await self._api.call(method, object, TIMEOUT_S)
+        except Failure as failure:
+            if failure.status == 404:  # a server from before this method
+                return Rejected(str(failure))
+            if "message is not modified" not in str(failure):
+                return failure.outcome
+        return Sent("")
+
+
+def _fitted(preview: Message) -> Message:
+    """Without links: they are what Telegram may refuse, and the answer will have them."""
+    shown = ending(preview, LIMITS)
+    return replace(shown, spans=tuple(s for s in shown.spans if s.style is not Style.LINK))

@@ -1,0 +1,120 @@
+"""When progress is shown, on the mock clock, over the real ledger's transactions."""
+
+from contextlib import asynccontextmanager, contextmanager
+
+import pytest
+import trio
+
+from holdfast.actors.channel.pacing import Pacer
+from holdfast.actors.channel.presence import present
+from holdfast.actors.telegram.outbound import rate_of
+from holdfast.protocol.link import Bell
+from holdfast.protocol.messages.channel import NotSent, Sent, Unknown
+from holdfast.protocol.messages.session import ReportProgress
+from holdfast.protocol.records import Progress
+from tests.actors.chats.conftest import GROUP, OWNER, Bot
+
+
+class Scene:
+    """The loop's ledger and its stage."""
+
+    def __init__(self, bot):
+        self.bot, self.bell, self.pacer = bot, Bell(), Pacer(rate_of)
+        self.calls, self.outcomes = [], {}
+        self._epoch_ms = bot.now_ms
+
+    @contextmanager
+    def listen(self, topic):
+        yield self.bell
+
+    async def ask(self, request):
+        self.bot.now_ms = self._epoch_ms + int(trio.current_time() * 1000)
+        return self.bot.ask(request, "telegram")
+
+    def __getattr__(self, method):
+        async def call(*arguments):
+            self.calls.append((method, trio.current_time()))
+            return (self.outcomes.get(method) or [Sent("9")]).pop(0)
+
+        return call
+
+    def times_of(self, method):
+        return [at for called, at in self.calls if called == method]
+
+    @asynccontextmanager
+    async def working(self, route, previews=True):
+        async with trio.open_nursery() as nursery:
+            self.bot.call(OWNER, "hello", route)
+            self.bot.begin()
+            nursery.start_soon(present, self, "telegram", self, self.pacer, previews)
+            yield
+            self.bot.end()
+            await trio.sleep(60)
+            nursery.cancel_scope.cancel()
+
+    async def stream(self, seconds):
+        ((lease, turn),) = self.bot.running.items()
+        for number in range(seconds * 4):
+            self.bot.as_session(ReportProgress(turn, Progress(f"word {number}")), lease)
+            await trio.sleep(0.25)
+
+
+@pytest.fixture
+def scene(tmp_path, autojump_clock):
+    bot = Bot(tmp_path, "", '[agents.main.telegram.groups."-100"]')
+    yield Scene(bot)
+    bot.close()
+
+
+async def test_a_quick_answer_is_one_message_and_nothing_else(scene):
+    async with scene.working(f"telegram:{OWNER}"):
+        await trio.sleep(0.3)
+    assert scene.calls == []
+
+
+async def test_an_unchanged_preview_is_not_sent_again_but_a_draft_is_kept_from_fading(scene):
+    async with scene.working(f"telegram:{OWNER}"):
+        await trio.sleep(50)
+    assert (len(scene.times_of("draft")), len(scene.times_of("react"))) == (3, 1)
+    assert len(scene.times_of("show_typing")) >= 10
+
+
+async def test_a_group_gets_at_most_its_allowance_and_always_has_room_for_the_answer(scene):
+    async with scene.working(GROUP):
+        await scene.stream(60)
+        assert scene.pacer.delay_s(GROUP) == 0
+    assert (len(scene.times_of("post")), len(scene.times_of("remove"))) == (1, 1)
+    assert 10 < len(scene.times_of("edit")) < 19
+
+
+async def test_a_flood_limit_pauses_everything_in_that_chat(scene):
+    scene.outcomes["edit"] = [NotSent("HTTP 429", retry_after_s=20)]
+    async with scene.working(GROUP):
+        await scene.stream(30)
+    refused_at, next_at, *_ = scene.times_of("edit")
+    assert next_at >= refused_at + 20
+    assert not [call for call in scene.calls if refused_at < call[1] < refused_at + 20]
+
+
+async def test_a_preview_that_may_have_been_sent_gets_no_twin(scene):
+    scene.outcomes["post"] = [NotSent("no connection"), Unknown("no answer")]
+    async with scene.working(GROUP):
+        await scene.stream(30)
+    assert len(scene.times_of("post")) == 2
+    assert scene.bot.column("SELECT turn FROM previews") == []
+
+
+async def test_nothing_is_previewed_while_the_chat_has_a_message_due(scene):
+    async with scene.working(GROUP):
+        scene.bot.call(OWNER, "/status")
+        await scene.stream(10)
+        assert scene.times_of("post") == []
+        scene.bot.sent()
+        await scene.stream(1)
+    assert len(scene.times_of("post")) == 1
+
+
+async def test_previews_can_be_switched_off(scene):
+    async with scene.working(GROUP, previews=False):
+        await scene.stream(5)
+    assert {method for method, _ in scene.calls} == {"react", "show_typing"}
