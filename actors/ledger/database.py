@@ -37,7 +37,7 @@ def open_database(path: Path, scripts: Sequence[str]) -> apsw.Connection:
             _check(db, path, len(scripts))
             db.pragma("journal_mode", "wal")
             db.pragma("synchronous", "full")
-            _migrate(db, scripts)
+            _migrate(db, path, scripts)
             db.pragma("foreign_keys", True)
         except BaseException:
             db.close()
@@ -97,8 +97,19 @@ def _check(db: apsw.Connection, path: Path, newest: int) -> None:
             raise damaged(path, " ".join(finding.split()))
 
 
-def _migrate(db: apsw.Connection, scripts: Sequence[str]) -> None:
-    for version in range(db.pragma("user_version"), len(scripts)):
+def _migrate(db: apsw.Connection, path: Path, scripts: Sequence[str]) -> None:
+    """All the steps or none, so that the holdfast which wrote the file can still open it."""
+    if (version := db.pragma("user_version")) == len(scripts):
+        return
+    try:
         with db:
-            db.execute(scripts[version])
-            db.pragma("user_version", version + 1)
+            for script in scripts[version:]:
+                db.execute(script).fetchall()  # or it would stop at a statement that gives rows
+            db.pragma("user_version", len(scripts))
+    except DAMAGE + OUTAGE:
+        raise
+    except apsw.Error as error:
+        raise CannotRun(
+            f"The ledger {path} cannot be migrated from schema version {version} to "
+            f"{len(scripts)} ({error}). It is unchanged: run the holdfast that wrote it."
+        ) from error
