@@ -1,0 +1,3 @@
+from tests.rig.stage import stage
+
+__all__ = ["stage"]
