@@ -14,6 +14,7 @@ from holdfast.protocol.clock import now_ms
 APPLICATION_ID = int.from_bytes(b"HLDF")
 # Checking reads the whole file, so in a larger one damage is found by the query that meets it.
 CHECKED_BYTES = 16 * 1024 * 1024
+PATH_BYTES = 500  # SQLite takes 512, with the endings of its side files
 
 DAMAGE = (apsw.CorruptError, apsw.NotADBError)
 OUTAGE = (apsw.FullError, apsw.IOError, apsw.BusyError, apsw.ReadOnlyError, apsw.CantOpenError)
@@ -28,6 +29,11 @@ def migrations() -> list[str]:
 
 def open_database(path: Path, scripts: Sequence[str]) -> apsw.Connection:
     """Open the ledger at the newest schema. Raises `CannotRun`, leaving the file as it was."""
+    if len(bytes(path.resolve())) > PATH_BYTES:
+        raise CannotRun(
+            f"The ledger's path {path} is longer than the {PATH_BYTES} bytes that SQLite takes. "
+            "Set a shorter state_dir."
+        )
     try:
         if not path.exists():
             _create(path, scripts[0])

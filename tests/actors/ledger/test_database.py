@@ -147,3 +147,11 @@ def test_another_programs_database_is_not_taken_for_a_ledger(tmp_path):
 
     with pytest.raises(CannotRun, match="not a holdfast ledger"):
         open_database(path, migrations())
+
+
+def test_a_path_that_is_too_long_for_sqlite_is_not_blamed_on_the_disk(tmp_path):
+    folder = tmp_path.joinpath(*["x" * 200] * 3)
+    folder.mkdir(parents=True)
+
+    with pytest.raises(CannotRun, match="Set a shorter state_dir"):
+        open_database(folder / "receipts.sqlite", migrations())
