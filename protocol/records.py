@@ -201,6 +201,7 @@ class HoldReason(StrEnum):
     AGENT_DIED = "agent_died"
     HOST_RESTARTED = "host_restarted"
     SHUTDOWN = "shutdown"
+    SESSION_RESTARTED = "session_restarted"
     INACTIVITY = "inactivity"
     TURN_TIMEOUT = "turn_timeout"
     IDENTITY_CONFLICT = "identity_conflict"

@@ -181,7 +181,10 @@ def interrupt_turn(request: InterruptTurn, books: Books) -> None:
         lease = leases.own(books)
         if request.progress != Progress():
             _note(books, turn, request.progress)
-        cut_off(books, lease.conversation, request.reason)
+        reason = request.reason
+        if reason is HoldReason.SHUTDOWN and not books.draining:  # only this session was stopped
+            reason = HoldReason.SESSION_RESTARTED
+        cut_off(books, lease.conversation, reason)
         leases.wind_up(books, lease)
 
 

@@ -21,6 +21,7 @@ REASONS = {
     HoldReason.AGENT_DIED: "the agent died",
     HoldReason.HOST_RESTARTED: "holdfast went down",
     HoldReason.SHUTDOWN: "holdfast was stopped",
+    HoldReason.SESSION_RESTARTED: "the operator restarted the agent",
     HoldReason.INACTIVITY: "the agent went silent",
     HoldReason.TURN_TIMEOUT: "the turn ran past its time limit",
     HoldReason.IDENTITY_CONFLICT: "an earlier message had the same id and another text",
