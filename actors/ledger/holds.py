@@ -125,7 +125,9 @@ def resolve(request: Resolve, books: Books) -> Hold:
         request.hold,
     )
     if found is None:
-        raise Refusal(Code.NOT_FOUND, f"there is no hold {request.hold}")
+        raise Refusal(
+            Code.NOT_FOUND, f"there is no hold {request.hold}: `holdfast holds` lists them"
+        )
     closed_ms, action, closed_by, conversation, turn, receipt, delivery = found
     hold = read(books, request.hold)
     if closed_ms is not None:
