@@ -42,7 +42,9 @@ class Filter(Record, frozen=True):
     def admits(self, event: Event) -> bool:
         tests = ((event.agent, self.agents), (event.actor, self.actors), (event.name, self.names))
         return all(
-            any(fnmatchcase(value or "", glob) for glob in globs) for value, globs in tests if globs
+            any(fnmatchcase(value, glob) for glob in globs)
+            for value, globs in tests
+            if globs and value is not None  # an event of no one agent concerns them all
         )
 
 

@@ -47,9 +47,11 @@ class Publisher(Endpoint):
             self.send(topic, encode(event))
 
     def trace(self, agent: str | None, call: Call) -> None:
-        """Publish a request, named by its type."""
+        """Publish a request, named by its type. It concerns the agent it names, or `agent`."""
         with suppress(msgspec.DecodeError):
             fields = msgspec.msgpack.decode(call.request, type=dict[str, object])
             sender = call.sender.actor if call.sender else "control"
             name = str(fields.pop("type", "?"))
+            if isinstance(named := fields.get("agent"), str):
+                agent = named
             self.publish(topics.MESSAGES, Event(now_ms(), agent, sender, name, fields))

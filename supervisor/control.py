@@ -45,6 +45,7 @@ class Control:
         self._children = children
 
     async def serve(self, socket: Endpoint, publisher: Publisher) -> None:
+        sole_agent = next(iter(self._ledgers)) if len(self._ledgers) == 1 else None
         async with trio.open_nursery() as calls:
             while True:
                 peer, *_, frame = await socket.receive()
@@ -52,7 +53,7 @@ class Control:
                     call = frames.decode_call(frame)
                 except msgspec.DecodeError:
                     continue  # without an id there is nobody to tell
-                publisher.trace(None, call)
+                publisher.trace(sole_agent, call)
                 if len(calls.child_tasks) < CALLS:
                     calls.start_soon(self._answer, socket, peer, call)
                 else:
