@@ -2,7 +2,6 @@
 
 import os
 import signal
-import subprocess
 from collections.abc import AsyncIterator, Mapping
 from contextlib import AsyncExitStack
 from functools import partial
@@ -10,6 +9,7 @@ from functools import partial
 import trio
 import zmq
 
+from holdfast.actors.words.phrases import duration
 from holdfast.protocol import topics
 from holdfast.protocol.config import Config
 from holdfast.protocol.frames import Sender
@@ -23,6 +23,7 @@ from holdfast.protocol.publisher import Publisher
 from holdfast.protocol.transport import Endpoint
 from holdfast.supervisor import roster
 from holdfast.supervisor.child import STOP_S, Child, Household
+from holdfast.supervisor.companion import Companion
 from holdfast.supervisor.control import Control
 from holdfast.supervisor.sessions import Sessions
 from holdfast.supervisor.spawner import Spawner
@@ -46,6 +47,7 @@ def serve(
     """Run the host until it is told to stop, or until its `companion` command exits.
 
     `config` has its secrets resolved, and `environment`, which the children get, holds none.
+    Returns the exit status, which is the companion's if that ended the run.
     """
     paths = HostPaths(config.state_dir)
     try:
@@ -62,14 +64,15 @@ def serve(
             f"The state directory {paths.root} cannot be used ({error}). Mend it, or set another."
         ) from error
     start_logging(actor="supervisor")
+    chat = Companion(companion, environment, terminal) if companion else None
     try:
         with lock:
-            failure = trio.run(_run, config, environment, companion, terminal)
+            failure, status = trio.run(_run, config, environment, chat)
     finally:
         os.dup2(terminal, 2)
     if failure:
         raise CannotStart(failure)
-    return 0
+    return status
 
 
 def _log_to_file(paths: HostPaths) -> None:
@@ -81,8 +84,8 @@ def _log_to_file(paths: HostPaths) -> None:
 
 
 async def _run(
-    config: Config, environment: Mapping[str, str], companion: list[str] | None, terminal: int
-) -> str | None:
+    config: Config, environment: Mapping[str, str], companion: Companion | None
+) -> tuple[str | None, int]:
     paths = HostPaths(config.state_dir)
     async with AsyncExitStack() as stack:
         stops = [signal.SIGTERM, signal.SIGINT]
@@ -110,10 +113,11 @@ async def _run(
         services.start_soon(host.control.serve, socket, publisher)
         services.start_soon(host.obey, signals)
         if companion:
-            services.start_soon(host.accompany, companion, environment, terminal)
+            services.start_soon(host.accompany, companion)
         failure = await host.run()
+        status = await companion.dismiss() if companion else 0
         services.cancel_scope.cancel()
-    return failure
+    return failure, status
 
 
 class Host:
@@ -153,27 +157,22 @@ class Host:
         return failure
 
     async def obey(self, signals: AsyncIterator[int]) -> None:
-        await anext(signals)
-        self._stop.set()
-        await anext(signals)
-        log.warning("host.stopping_at_once")
-        self._life.cancel()
+        """A signal begins the stop. One that comes during it, whatever began it, cuts it short."""
         async for _ in signals:
-            pass
-
-    async def accompany(
-        self, command: list[str], environment: Mapping[str, str], terminal: int
-    ) -> None:
-        await self._started.wait()
-        child = subprocess.Popen(command, env=environment, stderr=terminal)  # noqa: ASYNC220
-        child.returncode = 0  # the reaper collects it, and Popen must not try to
-        end = self._home.spawner.reaper.expect(child.pid)
-        try:
-            await end.came.wait()
+            if self._stop.is_set():
+                log.warning("host.stopping_at_once")
+                self._life.cancel()
             self._stop.set()
-        finally:
-            if not end.came.is_set():
-                os.kill(child.pid, signal.SIGINT)
+
+    async def accompany(self, companion: Companion) -> None:
+        await self._started.wait()
+        await companion.run(self._home.spawner.reaper)
+        self._stop.set()
+        if not all([await ledger.ask(Drain()) for ledger in self._ledgers.values()]):
+            companion.tell(
+                f"Waiting up to {duration(self._home.config.shutdown_grace_s)} for the running "
+                "turn. Ctrl-C stops at once, and the turn is then held."
+            )
 
     async def _start(self, tasks: trio.Nursery) -> str | None:
         ledgers = [family[0] for family in self._families.values()]

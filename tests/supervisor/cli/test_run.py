@@ -2,12 +2,15 @@
 
 import json
 import shlex
+import signal
+import termios
 
+import psutil
 import pytest
 
 from holdfast.protocol.client import Client
 from holdfast.protocol.messages.control import Follow
-from tests.supervisor.cli.shell import Shell, finish, read_until
+from tests.supervisor.cli.shell import PATIENCE_S, Shell, Terminal, finish, read_until
 
 
 @pytest.fixture
@@ -60,3 +63,36 @@ def test_options_alone_serve_a_bot_with_any_agent(newcomer, agents, telegram):
     assert agent["name"].startswith("python")
     job.terminate()
     assert finish(job).returncode == 0
+
+
+def test_leaving_during_a_turn_says_what_is_waited_for_and_one_ctrl_c_ends_it(
+    newcomer, agents, tmp_path
+):
+    with Terminal() as terminal:
+        command = shlex.join(agents.command)
+        job = newcomer.start("run", "--agent", command, stdin=terminal.tty, stdout=terminal.tty)
+        terminal.wait_for(">")
+        terminal.press("work\r")
+        agents.turn("work")
+        terminal.wait_for("Waiting for the agent")
+        terminal.press("\x04")
+        read_until(job.stderr, "Ctrl-C stops at once")
+
+        job.send_signal(signal.SIGINT)
+
+        assert finish(job).returncode == 0
+    assert "stopping_at_once" in (tmp_path / ".local/state/holdfast/holdfast.log").read_text()
+
+
+def test_a_host_that_is_stopped_ends_only_after_its_chat_has_given_the_terminal_back(newcomer):
+    with Terminal() as terminal:
+        before = termios.tcgetattr(terminal.tty)
+        job = newcomer.start("run", stdin=terminal.tty, stdout=terminal.tty)
+        terminal.wait_for(">")
+        children = psutil.Process(job.pid).children()
+
+        job.terminate()
+
+        assert job.wait(PATIENCE_S) == 0
+        assert not any(child.is_running() for child in children)
+        assert termios.tcgetattr(terminal.tty) == before
