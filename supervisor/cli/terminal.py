@@ -6,11 +6,9 @@ import signal
 import threading
 from collections.abc import Callable
 from contextlib import suppress
-from pathlib import Path
 
 from prompt_toolkit import PromptSession
 from prompt_toolkit.application import in_terminal
-from prompt_toolkit.history import FileHistory, History, InMemoryHistory
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 from prompt_toolkit.styles import Style
 
@@ -20,6 +18,7 @@ from holdfast.protocol.frames import Refusal
 from holdfast.protocol.messages.control import Transcript
 from holdfast.supervisor.cli.conversation import FOLLOW_S, Conversation
 from holdfast.supervisor.cli.exits import Quit
+from holdfast.supervisor.cli.history import open_history
 from holdfast.supervisor.cli.output import harmless, note, show, wrapped
 from holdfast.supervisor.cli.prompts import to_prompt
 
@@ -45,7 +44,7 @@ class Screen:
         self._session: PromptSession[str] = PromptSession(
             [("class:prompt", "> ")],
             bottom_toolbar=self._toolbar,
-            history=_history(talk.state_dir / "chat-history"),
+            history=open_history(talk.state_dir / "chat-history"),
             key_bindings=_keys(),
             style=STYLE,
         )
@@ -147,14 +146,6 @@ def toolbar(transcript: Transcript, width: int) -> str:
 
 def _one_line(text: str) -> str:
     return " ".join(harmless(text).split())
-
-
-def _history(file: Path) -> History:
-    try:
-        file.touch(mode=0o600)
-    except OSError:
-        return InMemoryHistory()
-    return FileHistory(file)
 
 
 def _keys() -> KeyBindings:

@@ -1,0 +1,30 @@
+"""What was typed in the terminal chat, kept for recall."""
+
+import os
+from pathlib import Path
+
+from prompt_toolkit.history import FileHistory, History, InMemoryHistory
+
+from holdfast.actors.storage import MB, writing
+
+HISTORY_BYTES = MB
+
+_ENTRY = b"\n# "  # each line of an entry's own text starts with a plus
+
+
+def open_history(file: Path) -> History:
+    try:
+        file.touch(mode=0o600)
+        if file.stat().st_size > HISTORY_BYTES:
+            _keep_newest(file, HISTORY_BYTES // 2)
+    except OSError:
+        return InMemoryHistory()
+    return FileHistory(file)
+
+
+def _keep_newest(file: Path, size_bytes: int) -> None:
+    with file.open("rb") as old, writing(file) as new:
+        os.fchmod(new.fileno(), 0o600)
+        old.seek(-size_bytes, os.SEEK_END)
+        _, start, entries = old.read().partition(_ENTRY)
+        new.write(start + entries)
