@@ -4,7 +4,12 @@ import sys
 
 import click
 
+from holdfast.actors.words.phrases import count
+from holdfast.protocol.messages.control import Outcome
+from holdfast.protocol.records import Ending
+from holdfast.protocol.states import ReceiptState
 from holdfast.supervisor.cli.conversation import FOLLOW_S, Conversation
+from holdfast.supervisor.cli.exits import Exit, Quit
 from holdfast.supervisor.cli.options import (
     Target,
     agent_option,
@@ -13,6 +18,8 @@ from holdfast.supervisor.cli.options import (
 )
 from holdfast.supervisor.cli.output import show
 from holdfast.supervisor.cli.prompts import READ_BYTES, to_prompt
+
+_UNANSWERED = (ReceiptState.QUEUED, ReceiptState.PREPARED, ReceiptState.HELD)
 
 
 @click.command()
@@ -35,11 +42,22 @@ def chat(target: Target, conversation: str, agent: str | None) -> None:
 
 
 def _converse_by_line(talk: Conversation) -> None:
+    receipts = []
     _show_until_idle(talk)
     while sys.stdin and (line := sys.stdin.buffer.readline(READ_BYTES)):
         if (text := to_prompt(line)).strip():
-            talk.say(text)
+            receipts.append(talk.say(text))
             _show_until_idle(talk)
+    _judge([talk.outcome(receipt) for receipt in receipts])
+
+
+def _judge(outcomes: list[Outcome]) -> None:
+    """Only at the end, since a later line may be the command that mends an earlier one."""
+    if left := [outcome for outcome in outcomes if outcome.state in _UNANSWERED]:
+        message = f"{count(len(left), 'line')} stored, but not answered. {left[0].blocked or ''}"
+        raise Quit(Exit.NEEDS_A_PERSON, message.strip())
+    if outcomes and outcomes[-1].ending in (Ending.FAILED, Ending.LOCKED_OUT):
+        raise Quit(Exit.FAILED)
 
 
 def _show_until_idle(talk: Conversation) -> None:

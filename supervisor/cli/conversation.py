@@ -6,7 +6,15 @@ from typing import Self
 
 from holdfast.protocol.client import Client, new_key
 from holdfast.protocol.frames import Code, R, Refusal, Request
-from holdfast.protocol.messages.control import Acknowledge, Follow, Receipt, Send, Transcript
+from holdfast.protocol.messages.control import (
+    Acknowledge,
+    Await,
+    Follow,
+    Outcome,
+    Receipt,
+    Send,
+    Transcript,
+)
 
 ATTEMPTS = 6
 FOLLOW_S = 30
@@ -30,6 +38,9 @@ class Conversation:
 
     def say(self, text: str) -> Receipt:
         return self._insist(Send(text, new_key(), self.name, self.agent))
+
+    def outcome(self, receipt: Receipt) -> Outcome:
+        return self._insist(Await(receipt.id, agent=receipt.agent))
 
     def follow(self, wait_s: float) -> Transcript:
         """The transcript, as soon as it differs from the last one, or else after `wait_s`."""

@@ -42,6 +42,17 @@ def test_the_chat_gives_the_terminal_back_when_the_host_dies(holdfast, host):
         assert termios.tcgetattr(terminal.tty) == before
 
 
+def test_a_piped_chat_exits_1_after_a_failed_turn_and_4_after_a_held_one(holdfast, agents):
+    agents.errors["session/prompt"] = {"code": -32603, "message": "overloaded"}
+    assert holdfast("chat", stdin=b"hello\n").returncode == 1
+    agents.errors.clear()
+
+    job = holdfast.start("chat", stdin=subprocess.PIPE)
+    job.stdin.write(b"work\n")
+    agents.turn("work").process.exit(1)
+    assert finish(job).returncode == 4
+
+
 def test_attach_filters_events_takes_orders_and_outlasts_the_host(holdfast, host):
     job = holdfast.start("attach", "--json", "--event", "turn.co*", stdin=subprocess.PIPE)
 

@@ -96,3 +96,11 @@ def test_a_host_that_is_stopped_ends_only_after_its_chat_has_given_the_terminal_
         assert job.wait(PATIENCE_S) == 0
         assert not any(child.is_running() for child in children)
         assert termios.tcgetattr(terminal.tty) == before
+
+
+def test_a_piped_chat_whose_agent_cannot_start_exits_4_and_says_why(newcomer):
+    result = newcomer("run", "--agent", "no-such-agent", stdin=b"one\ntwo\n")
+
+    assert result.returncode == 4
+    assert result.stderr.startswith("2 lines stored, but not answered.")
+    assert "no-such-agent was not found" in result.stderr
