@@ -158,8 +158,8 @@ class Host:
 
     async def obey(self, signals: AsyncIterator[int]) -> None:
         """A signal begins the stop. One that comes during it, whatever began it, cuts it short."""
-        async for _ in signals:
-            if self._stop.is_set():
+        async for number in signals:
+            if self._stop.is_set() and number != signal.SIGHUP:  # a closed terminal is in no hurry
                 log.warning("host.stopping_at_once")
                 self._life.cancel()
             self._stop.set()

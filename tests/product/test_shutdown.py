@@ -26,6 +26,7 @@ def assert_nothing_is_left(host, tree):
 
 def test_a_running_turn_finishes_and_a_new_one_waits_for_the_next_start(host, telegram, agents):
     turn, tree = stop_during_a_turn(host, telegram, agents, grace_s=600)
+    host.process.send_signal(signal.SIGHUP)  # its terminal is closed meanwhile
     telegram.say(FRIEND, "late")
     host.wait_until(lambda: host.column("SELECT 1 FROM receipts WHERE state = 'queued'"))
 
