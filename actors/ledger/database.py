@@ -14,6 +14,7 @@ from holdfast.protocol.clock import now_ms
 APPLICATION_ID = int.from_bytes(b"HLDF")
 # Checking reads the whole file, so in a larger one damage is found by the query that meets it.
 CHECKED_BYTES = 16 * 1024 * 1024
+PATH_BYTES = 500  # SQLite takes 512, with the endings of its side files
 
 DAMAGE = (apsw.CorruptError, apsw.NotADBError)
 OUTAGE = (apsw.FullError, apsw.IOError, apsw.BusyError, apsw.ReadOnlyError, apsw.CantOpenError)
@@ -28,6 +29,11 @@ def migrations() -> list[str]:
 
 def open_database(path: Path, scripts: Sequence[str]) -> apsw.Connection:
     """Open the ledger at the newest schema. Raises `CannotRun`, leaving the file as it was."""
+    if len(bytes(path.resolve())) > PATH_BYTES:
+        raise CannotRun(
+            f"The ledger's path {path} is longer than the {PATH_BYTES} bytes that SQLite takes. "
+            "Set a shorter state_dir."
+        )
     try:
         if not path.exists():
             _create(path, scripts[0])
@@ -37,7 +43,7 @@ def open_database(path: Path, scripts: Sequence[str]) -> apsw.Connection:
             _check(db, path, len(scripts))
             db.pragma("journal_mode", "wal")
             db.pragma("synchronous", "full")
-            _migrate(db, scripts)
+            _migrate(db, path, scripts)
             db.pragma("foreign_keys", True)
         except BaseException:
             db.close()
@@ -97,8 +103,19 @@ def _check(db: apsw.Connection, path: Path, newest: int) -> None:
             raise damaged(path, " ".join(finding.split()))
 
 
-def _migrate(db: apsw.Connection, scripts: Sequence[str]) -> None:
-    for version in range(db.pragma("user_version"), len(scripts)):
+def _migrate(db: apsw.Connection, path: Path, scripts: Sequence[str]) -> None:
+    """All the steps or none, so that the holdfast which wrote the file can still open it."""
+    if (version := db.pragma("user_version")) == len(scripts):
+        return
+    try:
         with db:
-            db.execute(scripts[version])
-            db.pragma("user_version", version + 1)
+            for script in scripts[version:]:
+                db.execute(script).fetchall()  # or it would stop at a statement that gives rows
+            db.pragma("user_version", len(scripts))
+    except DAMAGE + OUTAGE:
+        raise
+    except apsw.Error as error:
+        raise CannotRun(
+            f"The ledger {path} cannot be migrated from schema version {version} to "
+            f"{len(scripts)} ({error}). It is unchanged: run the holdfast that wrote it."
+        ) from error
