@@ -77,6 +77,7 @@ class ToolUpdate(Shape):
     content: list[dict[str, Any]] | None = None
     locations: list[dict[str, Any]] | None = None
     raw_input: Any = None
+    meta: Any = msgspec.field(default=None, name="_meta")
 
     def then(self, update: "ToolUpdate") -> "ToolUpdate":
         fields = msgspec.structs.asdict(update)

@@ -1,4 +1,4 @@
-"""A tool call that needs permission: what it would do, and how that is shown to a person."""
+"""A tool call: what it would do, and how that is shown to a person."""
 
 import difflib
 import json
@@ -7,6 +7,8 @@ import unicodedata
 from collections.abc import Mapping
 from pathlib import PurePath
 from typing import Any
+
+from msgspec.structs import replace
 
 from holdfast.actors.session import acp
 from holdfast.protocol.messages.approvals import Ask
@@ -26,11 +28,25 @@ class Call(Record, frozen=True):
     arguments: Any = None
 
 
-def read_call(tool: acp.ToolUpdate, kinds: Mapping[str, str]) -> Call:
-    """`kinds` gives the kind by title, for an agent that does not."""
+def clarify(tool: acp.ToolUpdate, kinds: Mapping[str, str]) -> acp.ToolUpdate:
+    """Correct a kind or a title that would mislead a person or a rule.
+
+    `kinds` gives the kind by title, for an agent that gives nothing but its tool's name.
+    """
+    match tool.meta:
+        case {"is_mcp_tool_call": True}:  # codex says "execute", which stands for every command
+            return replace(tool, kind="other")
+        case {"toolName": str(name)} if name.startswith("mcp__"):  # qwen's title is the arguments
+            return replace(tool, title=name)
+    if tool.title and (kind := kinds.get(tool.title)) and tool.kind in (None, "other", kind):
+        call = read_call(replace(tool, kind=kind))
+        title = call.command or " ".join([tool.title, *call.paths])
+        return replace(tool, kind=call.kind, title=title)
+    return tool
+
+
+def read_call(tool: acp.ToolUpdate) -> Call:
     kind = tool.kind or "other"
-    if kind == "other":
-        kind = kinds.get(tool.title or "", kind)
     arguments = tool.raw_input if isinstance(tool.raw_input, dict) else {}
     command = _as_line(arguments.get("command") or arguments.get("cmd"))
     if command and kind in ("read", "search"):  # it takes the command for harmless; we do not

@@ -8,7 +8,6 @@ from pathlib import Path
 import trio
 
 from holdfast.actors.session import acp, calls, rules
-from holdfast.actors.session.process import preset_of
 from holdfast.actors.session.rpc import Connection, RequestId
 from holdfast.actors.session.transcript import Transcript
 from holdfast.protocol.config import Agent, Rules
@@ -63,7 +62,7 @@ class Permissions:
             return
         agent = self._agent
         tool = self._seen.use(request.tool_call)  # the request may hold no more than an id
-        call = calls.read_call(tool, preset_of(agent).kinds)
+        call = calls.read_call(tool)
         ruling = rules.judge(
             call,
             agent.cwd,

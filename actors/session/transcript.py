@@ -1,10 +1,11 @@
 """What an agent has shown in one turn, gathered from its updates."""
 
 import io
+from collections.abc import Mapping
 
 import msgspec
 
-from holdfast.actors.session import acp
+from holdfast.actors.session import acp, calls
 from holdfast.protocol.limits import ANSWER_CHARS
 from holdfast.protocol.records import Progress, Step, ToolCall
 
@@ -20,9 +21,10 @@ _CUT = f"\n\n[The answer is cut here, at the limit of {ANSWER_CHARS:,} character
 
 
 class Transcript:
-    def __init__(self) -> None:
+    def __init__(self, kinds: Mapping[str, str] | None = None) -> None:
         self.claimed = False
         self.denied: list[str] = []
+        self._kinds = kinds or {}
         self._text = io.StringIO(newline="")
         self._cut = False
         self._plan: tuple[Step, ...] = ()
@@ -49,11 +51,11 @@ class Transcript:
         """Merge what is new of a tool call with what was known of it."""
         self.claimed = True
         old = self._tools.get(update.tool_call_id) or acp.ToolUpdate("", status="pending")
-        tool = old.then(update)
+        tool = calls.clarify(old.then(update), self._kinds)
         if old.status == "denied":
             tool.status = old.status
         if tool.status not in _RUNNING:  # its output and its files can be large
-            tool.content = tool.raw_input = None
+            tool.content = tool.raw_input = tool.meta = None
         self._tools[update.tool_call_id] = tool
         if len(self._tools) > TOOLS:
             del self._tools[next(iter(self._tools))]

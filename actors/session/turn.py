@@ -11,6 +11,7 @@ from holdfast.actors.processes import ticks_now
 from holdfast.actors.session import acp
 from holdfast.actors.session.content import content_of
 from holdfast.actors.session.permissions import Permissions
+from holdfast.actors.session.process import preset_of
 from holdfast.actors.session.rpc import Disconnected, RemoteError, RequestId
 from holdfast.actors.session.session import Session
 from holdfast.actors.session.station import Station
@@ -48,7 +49,7 @@ class Turn:
         self._process = station.process
         self._session = session
         self._job = job
-        self._seen = Transcript()
+        self._seen = Transcript(preset_of(station.agent).kinds)
         own_files = station.attachments / str(station.conversation)
         self._permissions = Permissions(
             station.agent, job, station.process.connection, self._seen, own_files
