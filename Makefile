@@ -13,6 +13,11 @@ install: .venv/.product
 test: .venv/.test
 	$(BIN)/pytest --numprocesses 3 $(ARGS)
 
+# make test-agents AGENTS="claude codex"
+test-agents: .venv/.test
+	$(BIN)/python -m tests.agents.install $(AGENTS)
+	AGENTS="$(AGENTS)" $(BIN)/python -m tests.agents.isolated $(BIN)/pytest -m agents tests/agents $(ARGS)
+
 bench: .venv/.test
 	$(BIN)/python -m tests.bench $(ARGS)
 

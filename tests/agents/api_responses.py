@@ -53,7 +53,7 @@ class Reply:
             "call_id": f"call_{uuid4().hex}",
             "name": call.tool,
             "arguments": json.dumps(call.arguments),
-        }
+        } | ({"namespace": call.namespace} if call.namespace else {})
         return [*self._finish_message(), self._item_event("added", item), self._finish(item)]
 
     def end(self) -> list[dict]:

@@ -20,11 +20,12 @@ NOTHING_REMEMBERED = "I remember nothing."
 NO_SHELL = "No shell tool was offered."
 RESULT_PREFIX = "Tool result: "
 
-_DIRECTIVE = re.compile(r"\[\[(say|stall|fail|shell|call|remember|recall):([\w%.~ /-]*)\]\]")
+_DIRECTIVE = re.compile(r"\[\[(say|stall|fail|shell|call|mcp|remember|recall):([\w%.~ /-]*)\]\]")
 _GROUP = re.compile(f"(?:{_DIRECTIVE.pattern} *)+")
 # Agents put words of their own in the user's role, after the prompt or after a tool's result.
 _REMINDER = re.compile(
-    r"<(system-reminder|environment_context|turn_aborted)>.*?</\1>|^Current runtime context\..*",
+    r"<(system-reminder|environment_context|turn_aborted)>.*?</\1>"
+    r"|^Current runtime context\..*|^Tool loaded\.",
     re.DOTALL,
 )
 # claude joins a prompt that got no answer to the next one, in a single message.
@@ -54,6 +55,11 @@ def shell(command: str) -> str:
 def call(tool: str, **arguments: object) -> str:
     """Call any tool by the name that the model sees, then answer as `shell` does."""
     return _directive("call", json.dumps([tool, arguments]))
+
+
+def mcp(server: str, tool: str, **arguments: object) -> str:
+    """Call an MCP server's tool in the agent's own way, then answer as `shell` does."""
+    return _directive("mcp", json.dumps([server, tool, arguments]))
 
 
 def remember(fact: str) -> str:
@@ -129,6 +135,7 @@ class Fail:
 class Call:
     tool: str
     arguments: dict
+    namespace: str | None = None  # Only the Responses API has them.
 
 
 Step = Say | Stall | Fail | Call
@@ -152,6 +159,11 @@ def plan(request: Request) -> list[Step]:
                 steps.append(Fail(int(argument)))
             case "recall":
                 steps.append(Say(", ".join(_facts(request)) or NOTHING_REMEMBERED))
+            case "mcp":
+                calls = _mcp_calls(request, *json.loads(argument))
+                if len(results) < len(calls):
+                    return [calls[len(results)]]
+                steps = [Say(RESULT_PREFIX + results[-1])]
             case "shell" | "call" if results:
                 # Everything up to here went out in an earlier reply.
                 steps = [Say(RESULT_PREFIX + results.pop(0))]
@@ -193,3 +205,16 @@ def _shell_call(request: Request, command: str) -> Step:
         wishes["sandbox_permissions"] = next(way for way in _WAYS_OUT if way in choices)
         wishes["justification"] = "The test asks for it."
     return Call(name, {key: value for key, value in wishes.items() if key in accepted})
+
+
+def _mcp_calls(request: Request, server: str, tool: str, arguments: dict) -> list[Call]:
+    """qwen and claude hide an MCP tool until the model has searched for it."""
+    name = f"mcp__{server}__{tool}"
+    if "tool_call" in request.tools:
+        search = Call("tool_search", {"query": f"select:{name}"})
+        return [search, Call("tool_call", {"name": name, "arguments": arguments})]
+    if "ToolSearch" in request.tools:
+        return [Call("ToolSearch", {"query": f"select:{name}"}), Call(name, arguments)]
+    if "input" in request.body:
+        return [Call(tool, arguments, namespace=f"mcp__{server}")]
+    return [Call(name if name in request.tools else f"{server}_{tool}", arguments)]

@@ -7,6 +7,8 @@ Nothing is inherited from the caller's environment. The agent's usual command is
 `scratch/bin`, which logs every frame to `frame_log(scratch)`. With `ask`, the agent requests
 permission before it runs a shell command that changes something; without, it just runs it.
 Calling a recipe again on the same folder keeps the agent's stored sessions.
+
+No switch is known to keep an agent off the network, so a recipe works only where there is none.
 """
 
 import json
@@ -16,7 +18,7 @@ import shlex
 import sys
 from pathlib import Path
 
-from tests.agents import install, tap
+from tests.agents import install, isolated, tap
 
 API_KEY = "fake-key"
 MODEL = "fake"
@@ -29,6 +31,10 @@ COMMANDS = {
     "claude": ("claude-agent-acp",),
     "codex": ("codex-acp",),
 }
+
+
+class NotIsolated(Exception):
+    """A real agent was asked for in a process that can reach more than loopback."""
 
 
 def frame_log(scratch: Path) -> Path:
@@ -157,6 +163,8 @@ def _node_program(name: str) -> list[Path | str]:
 
 def _environment(scratch: Path, name: str, program: list[Path | str]) -> dict[str, str]:
     """Put the agent's wrapper on PATH, and return the variables that every agent gets."""
+    if not isolated.is_isolated():
+        raise NotIsolated("Real agents run only without a network: use `make test-agents`.")
     words = [sys.executable, "-I", tap.__file__, frame_log(scratch), *program]
     script = f'#!/bin/sh\nexec {shlex.join(map(str, words))} "$@"\n'
     _write(scratch / "bin" / COMMANDS[name][0], script).chmod(0o755)

@@ -1,4 +1,4 @@
-"""The fake model and the tap, which need no real agent."""
+"""The fake model, the tap and the recipes' guard, which need no real agent."""
 
 import json
 import subprocess
@@ -7,7 +7,7 @@ from http.client import HTTPConnection
 
 import pytest
 
-from tests.agents import api_chat, tap
+from tests.agents import api_chat, install, isolated, recipes, tap
 from tests.agents.directives import (
     DEFAULT_ANSWER,
     NOTHING_REMEMBERED,
@@ -116,3 +116,13 @@ def test_the_tap_logs_both_directions_and_keeps_the_agents_pid_and_status(tmp_pa
         tap.Frame(agent.pid, "agent", line),
         tap.Frame(agent.pid, "agent", str(agent.pid)),
     ]
+
+
+@pytest.mark.parametrize("name", install.AGENTS)
+def test_no_recipe_gives_a_command_where_there_is_a_network(name, tmp_path, monkeypatch):
+    monkeypatch.setattr(isolated, "is_isolated", lambda: False)
+    monkeypatch.setattr(install, "folder_of", lambda name: tmp_path)
+    monkeypatch.setattr(install, "node_for", lambda name: tmp_path / "node")
+    with pytest.raises(recipes.NotIsolated, match="make test-agents"):
+        recipes.RECIPES[name](tmp_path, "http://127.0.0.1:1")
+    assert not (tmp_path / "bin").exists()

@@ -1,0 +1,160 @@
+"""The whole product with each real agent's preset, the Telegram simulator and the fake model.
+
+`make test-agents` runs it. Agents are slow to start, so an agent's tests share one conversation,
+and none depends on what another left there.
+"""
+
+import os
+
+import psutil
+import pytest
+
+from holdfast.protocol.client import Client
+from tests.agents import install
+from tests.agents.conversation import TIMEOUT_S, conversation_with
+from tests.agents.directives import (
+    NOTHING_REMEMBERED,
+    RESULT_PREFIX,
+    mcp,
+    recall,
+    remember,
+    say,
+    shell,
+    stall,
+)
+from tests.agents.schema import check_log
+from tests.rig.host import is_alive
+
+pytestmark = [pytest.mark.agents, pytest.mark.timeout(300)]
+
+NAMES = os.environ.get("AGENTS", "").split() or install.DEFAULT_AGENTS
+ASK_FOR_MCP_TOOLS = ("qwen", "claude", "codex")
+STOPPED = "The turn was stopped."
+
+
+@pytest.fixture(scope="module", params=NAMES)
+def shared(request, tmp_path_factory):
+    with conversation_with(request.param, tmp_path_factory.mktemp(request.param)) as conversation:
+        yield conversation
+
+
+@pytest.fixture
+def chat(shared):
+    """Every test also shows that nothing was held, and that holdfast's frames are valid ACP."""
+    yield shared
+    print(shared.host.log.read_text())  # pytest shows it if the test failed
+    shared.host.wait_until_quiet()
+    assert shared.host.holds() == []
+    check_log(shared.frame_log)
+
+
+def asks_permission(sent):
+    return "Allow" in sent.buttons
+
+
+def teach(chat, fact):
+    chat.ask(remember(fact) + say("Noted"), "Noted")
+
+
+def test_a_message_is_answered_once(chat):
+    message = chat.say(say("Zażółć 🦀 pong"))
+    chat.hear("Zażółć 🦀 pong", after=message)
+    assert chat.texts_since(message) == ["Zażółć 🦀 pong"]
+
+
+def test_a_command_runs_only_once_it_is_allowed(chat):
+    request = chat.ask(shell("echo ran | tee -a allowed"), asks_permission)
+    assert "run a command" in request.text
+    assert "echo ran | tee -a allowed" in request.text
+    assert not (chat.cwd / "allowed").exists()
+
+    chat.tap(request, "Allow")
+
+    assert "ran" in chat.hear(RESULT_PREFIX, after=request).text
+    assert (chat.cwd / "allowed").read_text() == "ran\n"
+
+
+def test_a_denied_command_does_not_run_and_the_conversation_goes_on(chat):
+    request = chat.ask(shell("touch forbidden"), asks_permission)
+
+    chat.tap(request, "Deny")
+
+    assert "touch forbidden" in chat.hear("Permission was denied", after=request).text
+    chat.ask(say("Still here"), "Still here")
+    assert not (chat.cwd / "forbidden").exists()
+
+
+def test_stop_ends_a_stalled_model_call_and_keeps_the_context(chat):
+    teach(chat, "plum")
+    chat.say(stall())
+    (stalled,) = chat.model.wait_until(lambda: list(chat.model.stalled))
+
+    chat.ask("/stop", STOPPED)
+
+    chat.model.wait_until(lambda: stalled in chat.model.abandoned)
+    chat.ask(recall(), "plum")
+
+
+def test_stop_ends_a_running_command_and_keeps_the_context(chat):
+    teach(chat, "quince")
+    request = chat.ask(shell("touch started && tail -f started"), asks_permission)
+    chat.tap(request, "Allow")
+    tool = chat.host.wait_until(lambda: running(chat.host, "tail"))
+
+    chat.ask("/stop", STOPPED)
+
+    assert not is_alive(tool)
+    chat.ask(recall(), "quince")
+
+
+def running(host, program):
+    for process in host.tree():
+        try:
+            if process.name() == program:
+                return process
+        except psutil.NoSuchProcess:
+            continue
+    return None
+
+
+def test_a_restart_keeps_the_context_and_repeats_no_answer(chat):
+    teach(chat, "damson")
+    chat.host.wait_until_quiet()
+    processes = chat.host.tree()
+
+    assert chat.host.stop() == 0
+    assert not any(map(is_alive, processes))
+    message = chat.say(recall())
+    chat.host.start()
+
+    answer = chat.hear("damson", after=message)
+    assert chat.texts_since(message) == [answer.text]
+    assert "Noted" not in answer.text
+
+
+def test_new_forgets_the_context(chat):
+    teach(chat, "medlar")
+    chat.ask("/new", "New session started")
+    chat.ask(recall(), NOTHING_REMEMBERED)
+
+
+def test_the_agent_sends_a_file_with_holdfasts_tool(chat):
+    content = bytes(range(256)) * 40
+    (chat.cwd / "report.bin").write_bytes(content)
+    prompt = mcp("holdfast", "send_file", path="report.bin", caption="The report")
+
+    questions = []
+
+    def approve(question):
+        questions.append(question)
+        chat.host.call("send", "/approve")
+
+    with Client(chat.host.state_dir) as client:
+        outcome = client.wait(client.send(prompt), timeout_s=TIMEOUT_S, on_question=approve)
+
+    assert len(questions) == (chat.name in ASK_FOR_MCP_TOOLS)
+    assert all("asks to use a tool" in text and "send_file" in text for text in questions)
+    assert "report.bin is on its way" in outcome.answer
+    (stored,) = (chat.host.state_dir / "agents/main/outgoing").iterdir()
+    assert stored.read_bytes() == content
+    assert any("The report" in text and str(stored) in text for text in outcome.notices)
