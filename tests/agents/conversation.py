@@ -16,7 +16,7 @@ def conversation_with(name, folder):
     scratch, cwd = folder / "agent", folder / "work"
     cwd.mkdir()
     with FakeModel() as model, Telegram() as telegram, Host(folder, None, telegram) as host:
-        host.environment |= recipes.RECIPES[name](scratch, model.url, ask=True)
+        host.environment |= recipes.RECIPES[name](scratch, model.url)
         del host.agent["command"]
         host.start(preset=name, cwd=str(cwd))
         yield Conversation(name, host, telegram, model, cwd, recipes.frame_log(scratch))

@@ -20,7 +20,9 @@ NOTHING_REMEMBERED = "I remember nothing."
 NO_SHELL = "No shell tool was offered."
 RESULT_PREFIX = "Tool result: "
 
-_DIRECTIVE = re.compile(r"\[\[(say|stall|fail|shell|call|mcp|remember|recall):([\w%.~ /-]*)\]\]")
+_DIRECTIVE = re.compile(
+    r"\[\[(say|stall|fail|shell|write|call|mcp|remember|recall):([\w%.~ /-]*)\]\]"
+)
 _GROUP = re.compile(f"(?:{_DIRECTIVE.pattern} *)+")
 # Agents put words of their own in the user's role, after the prompt or after a tool's result.
 _REMINDER = re.compile(
@@ -50,6 +52,11 @@ def fail(status: int) -> str:
 def shell(command: str) -> str:
     """Call the agent's shell tool, then answer with RESULT_PREFIX and what the tool returned."""
     return _directive("shell", command)
+
+
+def write(path: object, line: str) -> str:
+    """Create a file of one line with the agent's own tool, then answer as `shell` does."""
+    return _directive("write", json.dumps([str(path), line]))
 
 
 def call(tool: str, **arguments: object) -> str:
@@ -164,11 +171,13 @@ def plan(request: Request) -> list[Step]:
                 if len(results) < len(calls):
                     return [calls[len(results)]]
                 steps = [Say(RESULT_PREFIX + results[-1])]
-            case "shell" | "call" if results:
+            case "shell" | "write" | "call" if results:
                 # Everything up to here went out in an earlier reply.
                 steps = [Say(RESULT_PREFIX + results.pop(0))]
             case "shell":
                 return [*steps, _shell_call(request, argument)]
+            case "write":
+                return [*steps, _write_call(request, *json.loads(argument))]
             case "call":
                 return [*steps, Call(*json.loads(argument))]
     if not any(isinstance(step, Say | Fail) for step in steps):
@@ -183,6 +192,7 @@ def _facts(request: Request) -> list[str]:
 
 
 _SHELL_TOOLS = ("run_shell_command", "bash", "Bash", "exec_command", "shell_command")
+_WRITE_TOOLS = ("write_file", "write", "Write")
 _SANDBOX_MODE = re.compile(r"(?:`sandbox_mode` is `|DSH file policy: )([a-z-]+)")
 _WAYS_OUT = ("require_escalated", "danger-full-access")
 
@@ -191,14 +201,27 @@ def _shell_call(request: Request, command: str) -> Step:
     name = next((name for name in _SHELL_TOOLS if name in request.tools), None)
     if name is None:
         return Say(NO_SHELL)
-    accepted = request.tools[name].get("properties", {})
     wishes = {
         "cmd": command,
         "command": command,
         "description": "Run the test's command",
         "yield_time_ms": 30_000,  # The longest that codex waits for a command before it moves on.
     }
-    # codex and dsh ask permission only for a command that is to leave their sandbox. Told that
+    return _fitted(request, name, wishes)
+
+
+def _write_call(request: Request, path: str, line: str) -> Call:
+    if name := next((name for name in _WRITE_TOOLS if name in request.tools), None):
+        return _fitted(request, name, {"file_path": path, "filePath": path, "content": f"{line}\n"})
+    # codex takes this command for a call of its patch tool.
+    patch = f"*** Begin Patch\n*** Add File: {path}\n+{line}\n*** End Patch"
+    return Call("exec_command", {"cmd": f"apply_patch <<'EOF'\n{patch}\nEOF"})
+
+
+def _fitted(request: Request, name: str, wishes: dict) -> Call:
+    """A call with those of the arguments that this agent's tool takes."""
+    accepted = request.tools[name].get("properties", {})
+    # codex and dsh ask permission only for a call that is to leave their sandbox. Told that
     # the sandbox is read-only, ask to leave it, as a real model would.
     if _SANDBOX_MODE.findall(json.dumps(request.body))[-1:] == ["read-only"]:
         choices = accepted["sandbox_permissions"]["enum"]

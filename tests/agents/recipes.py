@@ -1,11 +1,11 @@
 """For each real agent: its settings under a scratch HOME, and the whole environment to run it in.
 
-    env = RECIPES["qwen"](tmp_path, model.url, ask=True)
+    env = RECIPES["qwen"](tmp_path, model.url)
     subprocess.Popen(COMMANDS["qwen"], env=env, ...)
 
 Nothing is inherited from the caller's environment. The agent's usual command is a wrapper in
-`scratch/bin`, which logs every frame to `frame_log(scratch)`. With `ask`, the agent requests
-permission before it runs a shell command that changes something; without, it just runs it.
+`scratch/bin`, which logs every frame to `frame_log(scratch)`. A recipe sets nothing about
+permissions: to make the agent ask is the job of holdfast's preset, which is under test.
 Calling a recipe again on the same folder keeps the agent's stored sessions.
 
 No switch is known to keep an agent off the network, so a recipe works only where there is none.
@@ -41,14 +41,13 @@ def frame_log(scratch: Path) -> Path:
     return scratch / "frames.jsonl"
 
 
-def qwen(scratch: Path, model_url: str, *, ask: bool = False) -> dict[str, str]:
+def qwen(scratch: Path, model_url: str) -> dict[str, str]:
     settings = {
         "general": {"enableAutoUpdate": False},
         "memory": {"enableManagedAutoMemory": False, "enableManagedAutoDream": False},
         "privacy": {"usageStatisticsEnabled": False},
         "security": {"auth": {"selectedType": "openai"}},
         "telemetry": {"enabled": False},
-        "tools": {"approvalMode": "default" if ask else "yolo"},
         "ui": {"enableFollowupSuggestions": False},
     }
     _write(scratch / "home/.qwen/settings.json", json.dumps(settings))
@@ -61,7 +60,7 @@ def qwen(scratch: Path, model_url: str, *, ask: bool = False) -> dict[str, str]:
     }
 
 
-def opencode(scratch: Path, model_url: str, *, ask: bool = False) -> dict[str, str]:
+def opencode(scratch: Path, model_url: str) -> dict[str, str]:
     provider = {
         "npm": "@ai-sdk/openai-compatible",
         "options": {"baseURL": f"{model_url}/v1", "apiKey": API_KEY},
@@ -71,9 +70,6 @@ def opencode(scratch: Path, model_url: str, *, ask: bool = False) -> dict[str, s
         "autoupdate": False,
         "enabled_providers": ["local"],
         "model": f"local/{MODEL}",
-        "permission": dict.fromkeys(
-            ("bash", "edit", "external_directory"), "ask" if ask else "allow"
-        ),
         "provider": {"local": provider},
         "share": "disabled",
         "small_model": f"local/{MODEL}",
@@ -92,7 +88,7 @@ def opencode(scratch: Path, model_url: str, *, ask: bool = False) -> dict[str, s
     }
 
 
-def dsh(scratch: Path, model_url: str, *, ask: bool = False) -> dict[str, str]:
+def dsh(scratch: Path, model_url: str) -> dict[str, str]:
     provider = {
         "api": "openai-completions",
         "apiKeyEnv": "DEEPSEEK_API_KEY",
@@ -111,16 +107,11 @@ def dsh(scratch: Path, model_url: str, *, ask: bool = False) -> dict[str, str]:
         "DEEPSEEK_API_KEY": API_KEY,
         "DEEPSEEK_BASE_URL": model_url,
         "DEEPSEEK_SEARCH_BASE_URL": model_url,
-        "DSH_HOME": str(scratch / "home/.dsh"),
-        "DSH_PERMISSION_MODE": "read-only" if ask else "danger-full-access",
         "DSH_TELEMETRY_DISABLED": "1",
     }
 
 
-def claude(scratch: Path, model_url: str, *, ask: bool = False) -> dict[str, str]:
-    # The mode that skips permissions is refused to root, so the tools are allowed by name.
-    rules = {"defaultMode": "default", "ask" if ask else "allow": ["Bash", "Edit", "Write"]}
-    _write(scratch / "home/.claude/settings.json", json.dumps({"permissions": rules}))
+def claude(scratch: Path, model_url: str) -> dict[str, str]:
     return _environment(scratch, "claude", _node_program("claude")) | {
         "ANTHROPIC_API_KEY": API_KEY,
         "ANTHROPIC_BASE_URL": model_url,
@@ -131,7 +122,7 @@ def claude(scratch: Path, model_url: str, *, ask: bool = False) -> dict[str, str
     }
 
 
-def codex(scratch: Path, model_url: str, *, ask: bool = False) -> dict[str, str]:
+def codex(scratch: Path, model_url: str) -> dict[str, str]:
     settings = {
         "analytics.enabled": False,
         "check_for_update_on_startup": False,
@@ -147,10 +138,7 @@ def codex(scratch: Path, model_url: str, *, ask: bool = False) -> dict[str, str]
     }
     toml = "".join(f"{key} = {json.dumps(value)}\n" for key, value in settings.items())
     _write(scratch / "home/.codex/config.toml", toml)
-    return _environment(scratch, "codex", _node_program("codex")) | {
-        "INITIAL_AGENT_MODE": "read-only" if ask else "agent-full-access",
-        "NO_BROWSER": "1",
-    }
+    return _environment(scratch, "codex", _node_program("codex")) | {"NO_BROWSER": "1"}
 
 
 RECIPES = {recipe.__name__: recipe for recipe in (qwen, opencode, dsh, claude, codex)}
@@ -168,7 +156,8 @@ def _environment(scratch: Path, name: str, program: list[Path | str]) -> dict[st
     words = [sys.executable, "-I", tap.__file__, frame_log(scratch), *program]
     script = f'#!/bin/sh\nexec {shlex.join(map(str, words))} "$@"\n'
     _write(scratch / "bin" / COMMANDS[name][0], script).chmod(0o755)
-    (scratch / "tmp").mkdir(exist_ok=True)
+    for folder in ("home", "tmp"):
+        (scratch / folder).mkdir(exist_ok=True)
     return {
         "HOME": str(scratch / "home"),
         "LANG": "C.UTF-8",

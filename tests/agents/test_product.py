@@ -5,6 +5,7 @@ and none depends on what another left there.
 """
 
 import os
+from contextlib import suppress
 
 import psutil
 import pytest
@@ -15,20 +16,24 @@ from tests.agents.conversation import TIMEOUT_S, conversation_with
 from tests.agents.directives import (
     NOTHING_REMEMBERED,
     RESULT_PREFIX,
+    fail,
     mcp,
     recall,
     remember,
     say,
     shell,
     stall,
+    write,
 )
 from tests.agents.schema import check_log
-from tests.rig.host import is_alive
+from tests.rig.host import OWNER, is_alive
 
 pytestmark = [pytest.mark.agents, pytest.mark.timeout(300)]
 
 NAMES = os.environ.get("AGENTS", "").split() or install.DEFAULT_AGENTS
 ASK_FOR_MCP_TOOLS = ("qwen", "claude", "codex")
+WITHOUT_REPLAY = ("dsh",)
+ENDLESS = "touch endless && tail -f endless"
 STOPPED = "The turn was stopped."
 
 
@@ -54,6 +59,26 @@ def asks_permission(sent):
 
 def teach(chat, fact):
     chat.ask(remember(fact) + say("Noted"), "Noted")
+
+
+def start_endless_command(chat):
+    """Returns its process."""
+
+    def find():
+        for process in chat.host.tree():
+            with suppress(psutil.NoSuchProcess):
+                if process.name() == "tail" and is_alive(process):
+                    return process
+        return None
+
+    chat.tap(chat.ask(shell(ENDLESS), asks_permission), "Allow")
+    return chat.host.wait_until(find)
+
+
+def assert_it_still_asks(chat):
+    request = chat.ask(shell("touch unasked"), asks_permission)
+    chat.tap(request, "Deny")
+    chat.hear("Permission was denied", after=request)
 
 
 def test_a_message_is_answered_once(chat):
@@ -84,6 +109,18 @@ def test_a_denied_command_does_not_run_and_the_conversation_goes_on(chat):
     assert not (chat.cwd / "forbidden").exists()
 
 
+def test_a_file_is_written_only_once_it_is_allowed(chat):
+    file = chat.cwd / "note.txt"
+    request = chat.ask(write(file, "sloe"), asks_permission)
+    assert all(part in request.text for part in ("change a file", "note.txt", "sloe"))
+    assert not file.exists()
+
+    chat.tap(request, "Allow")
+
+    chat.hear(RESULT_PREFIX, after=request)
+    assert file.read_text() == "sloe\n"
+
+
 def test_stop_ends_a_stalled_model_call_and_keeps_the_context(chat):
     teach(chat, "plum")
     chat.say(stall())
@@ -97,24 +134,12 @@ def test_stop_ends_a_stalled_model_call_and_keeps_the_context(chat):
 
 def test_stop_ends_a_running_command_and_keeps_the_context(chat):
     teach(chat, "quince")
-    request = chat.ask(shell("touch started && tail -f started"), asks_permission)
-    chat.tap(request, "Allow")
-    tool = chat.host.wait_until(lambda: running(chat.host, "tail"))
+    tool = start_endless_command(chat)
 
     chat.ask("/stop", STOPPED)
 
     assert not is_alive(tool)
     chat.ask(recall(), "quince")
-
-
-def running(host, program):
-    for process in host.tree():
-        try:
-            if process.name() == program:
-                return process
-        except psutil.NoSuchProcess:
-            continue
-    return None
 
 
 def test_a_restart_keeps_the_context_and_repeats_no_answer(chat):
@@ -130,12 +155,43 @@ def test_a_restart_keeps_the_context_and_repeats_no_answer(chat):
     answer = chat.hear("damson", after=message)
     assert chat.texts_since(message) == [answer.text]
     assert "Noted" not in answer.text
+    assert_it_still_asks(chat)
+
+
+def test_a_crash_in_a_command_holds_the_turn_and_repeats_nothing(chat):
+    teach(chat, "rowan")
+    tool = start_endless_command(chat)
+    chat.host.wait_for_progress(ENDLESS)
+    before = chat.telegram.sent(OWNER)[-1]
+
+    chat.host.kill_everything(agents_too=False)
+    chat.host.start()
+
+    notice = chat.hear("Interrupted", after=before)
+    assert ENDLESS in notice.text
+    assert not is_alive(tool)
+    message = chat.say(recall())
+    answer = chat.hear("rowan", after=message)
+    assert chat.texts_since(message) == [answer.text]
+    assert "Noted" not in answer.text
+    (hold,) = chat.host.holds()
+    assert hold.reason == "host_restarted"
+    assert (hold.evidence == "found") == (chat.name not in WITHOUT_REPLAY)
+    chat.tap(notice, "Discard")
+    chat.host.wait_until(lambda: not chat.host.holds())
+    assert_it_still_asks(chat)
+
+
+def test_a_refused_key_is_told_as_such(chat):
+    chat.ask(fail(401), "not logged in")
+    chat.ask(say("Back again"), "Back again")
 
 
 def test_new_forgets_the_context(chat):
     teach(chat, "medlar")
     chat.ask("/new", "New session started")
     chat.ask(recall(), NOTHING_REMEMBERED)
+    assert_it_still_asks(chat)
 
 
 def test_the_agent_sends_a_file_with_holdfasts_tool(chat):
