@@ -18,9 +18,10 @@ _LOCKED_OUT = re.compile(
 )
 
 
-def is_locked_out(error: RemoteError) -> bool:
+def is_locked_out(error: RemoteError | str) -> bool:
     """Whether it is a login or quota error. Most agents pass their model's words on as text."""
-    return error.code == AUTH_REQUIRED or bool(_LOCKED_OUT.search(str(error)))
+    is_coded = isinstance(error, RemoteError) and error.code == AUTH_REQUIRED
+    return is_coded or bool(_LOCKED_OUT.search(str(error)))
 
 
 def mend(text: str) -> str:

@@ -14,6 +14,7 @@ PROGRESS_TOOLS = 5
 PLAN_STEPS = 30
 TOOLS = 1000
 TITLE_CHARS = 300
+ERROR_CHARS = 8000
 
 _WORK = ("agent_message_chunk", "agent_thought_chunk", "tool_call", "tool_call_update", "plan")
 _RUNNING = ("pending", "in_progress")
@@ -24,6 +25,7 @@ class Transcript:
     def __init__(self, kinds: Mapping[str, str] | None = None) -> None:
         self.claimed = False
         self.denied: list[str] = []
+        self.error: str | None = None  # of an agent that reports a failure as its answer
         self._kinds = kinds or {}
         self._text = io.StringIO(newline="")
         self._cut = False
@@ -35,6 +37,11 @@ class Transcript:
     def take(self, notification: acp.Notification) -> None:
         self.claimed |= notification.kind in _WORK
         match notification.kind:
+            case "session_info_update":
+                self._note_status(notification.update.get("_meta"))
+            case "agent_message_chunk" if self.error is not None:
+                said = msgspec.convert(notification.update, acp.Chunk).content.text
+                self.error = (self.error + said)[:ERROR_CHARS]
             case "agent_message_chunk":
                 self._say(msgspec.convert(notification.update, acp.Chunk))
             case "plan":
@@ -80,6 +87,14 @@ class Transcript:
         return Progress(
             tail, tuple(map(_summary, list(self._tools.values())[-PROGRESS_TOOLS:])), self._plan
         )
+
+    def _note_status(self, meta: object) -> None:
+        """When its model fails, codex sets this status, says the error, and ends with end_turn."""
+        match meta:
+            case {"codex": {"threadStatus": {"type": "systemError"}}}:
+                self.error = self.error or ""
+            case {"codex": {"threadStatus": {"type": "active"}}}:
+                self.error = None
 
     def _say(self, chunk: acp.Chunk) -> None:
         content = chunk.content

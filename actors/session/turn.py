@@ -123,17 +123,22 @@ class Turn:
         try:
             result = await self._prompt.result()
         except RemoteError as error:
-            ending = Ending.LOCKED_OUT if acp.is_locked_out(error) else Ending.FAILED
-            said = self._process.presentable(str(error))
-            return EndTurn(turn, ending, seen.text, said, tuple(seen.denied))
+            return self._failed(error)
         except Disconnected:
             log.warning("agent.died", turn=turn, how=await self._process.last_words())
             return None
+        if seen.error is not None:
+            return self._failed(seen.error)
         stop_reason = result.get("stopReason") if isinstance(result, dict) else None
         ending = _ENDINGS.get(str(stop_reason), Ending.ANSWERED)
         if ending is Ending.CANCELLED and seen.denied:  # how some agents take a denial
             ending = Ending.ANSWERED
         return EndTurn(turn, ending, seen.text, denied=tuple(seen.denied))
+
+    def _failed(self, error: RemoteError | str) -> EndTurn:
+        ending = Ending.LOCKED_OUT if acp.is_locked_out(error) else Ending.FAILED
+        said = self._process.presentable(str(error))
+        return EndTurn(self._job.turn, ending, self._seen.text, said, tuple(self._seen.denied))
 
     async def _halted(self) -> EndTurn:
         """A person asked for the end, so it is made certain: nothing of the turn runs on."""

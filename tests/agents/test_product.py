@@ -182,8 +182,11 @@ def test_a_crash_in_a_command_holds_the_turn_and_repeats_nothing(chat):
     assert_it_still_asks(chat)
 
 
-def test_a_refused_key_is_told_as_such(chat):
-    chat.ask(fail(401), "not logged in")
+@pytest.mark.parametrize(
+    ("status", "told"), [(400, "answered with an error"), (401, "not logged in")]
+)
+def test_a_models_error_is_not_taken_for_an_answer(chat, status, told):
+    assert "/retry" in chat.ask(fail(status), told).text
     chat.ask(say("Back again"), "Back again")
 
 

@@ -1,4 +1,6 @@
-"""Tool calls in the shapes that real agents give them, played by a puppet."""
+"""Tool calls and failures in the shapes that real agents give them, played by a puppet."""
+
+import pytest
 
 from tests.rig.host import OWNER
 
@@ -56,3 +58,34 @@ def test_allowing_an_mcp_tool_for_the_session_allows_no_command(host, telegram, 
 
     telegram.tap(OWNER, telegram.wait_for(OWNER, "asks to run a command", after=request), "Deny")
     assert decision() == "reject"
+
+
+def set_status(turn, status):
+    turn.update("session_info_update", _meta={"codex": {"threadStatus": {"type": status}}})
+
+
+@pytest.mark.parametrize(
+    ("error", "told"),
+    [
+        ("last status: 429 Too Many Requests", "answered with an error"),
+        ("unexpected status 402 Payment Required", "out of quota"),
+    ],
+)
+def test_an_error_given_as_the_answer_is_a_failure(host, telegram, agents, error, told):
+    turn = begin(host, telegram, agents, "codex")
+    turn.say("So far")
+    set_status(turn, "systemError")
+    turn.end(error)
+
+    text = telegram.wait_for(OWNER, told).text
+    assert text.startswith("So far")
+    assert text.count(error) == 1
+    assert "/retry" in text
+
+
+def test_an_agent_that_recovers_from_an_error_has_answered(host, telegram, agents):
+    turn = begin(host, telegram, agents, "codex")
+    set_status(turn, "systemError")
+    set_status(turn, "active")
+    turn.end("Done")
+    assert telegram.wait_for(OWNER, "Done").text == "Done"
