@@ -1,10 +1,11 @@
 """What an agent has shown in one turn, gathered from its updates."""
 
 import io
+from collections.abc import Mapping
 
 import msgspec
 
-from holdfast.actors.session import acp
+from holdfast.actors.session import acp, calls
 from holdfast.protocol.limits import ANSWER_CHARS
 from holdfast.protocol.records import Progress, Step, ToolCall
 
@@ -13,6 +14,7 @@ PROGRESS_TOOLS = 5
 PLAN_STEPS = 30
 TOOLS = 1000
 TITLE_CHARS = 300
+ERROR_CHARS = 8000
 
 _WORK = ("agent_message_chunk", "agent_thought_chunk", "tool_call", "tool_call_update", "plan")
 _RUNNING = ("pending", "in_progress")
@@ -20,9 +22,11 @@ _CUT = f"\n\n[The answer is cut here, at the limit of {ANSWER_CHARS:,} character
 
 
 class Transcript:
-    def __init__(self) -> None:
+    def __init__(self, kinds: Mapping[str, str] | None = None) -> None:
         self.claimed = False
         self.denied: list[str] = []
+        self.error: str | None = None  # of an agent that reports a failure as its answer
+        self._kinds = kinds or {}
         self._text = io.StringIO(newline="")
         self._cut = False
         self._plan: tuple[Step, ...] = ()
@@ -33,6 +37,11 @@ class Transcript:
     def take(self, notification: acp.Notification) -> None:
         self.claimed |= notification.kind in _WORK
         match notification.kind:
+            case "session_info_update":
+                self._note_status(notification.update.get("_meta"))
+            case "agent_message_chunk" if self.error is not None:
+                said = msgspec.convert(notification.update, acp.Chunk).content.text
+                self.error = (self.error + said)[:ERROR_CHARS]
             case "agent_message_chunk":
                 self._say(msgspec.convert(notification.update, acp.Chunk))
             case "plan":
@@ -49,11 +58,11 @@ class Transcript:
         """Merge what is new of a tool call with what was known of it."""
         self.claimed = True
         old = self._tools.get(update.tool_call_id) or acp.ToolUpdate("", status="pending")
-        tool = old.then(update)
+        tool = calls.clarify(old.then(update), self._kinds)
         if old.status == "denied":
             tool.status = old.status
         if tool.status not in _RUNNING:  # its output and its files can be large
-            tool.content = tool.raw_input = None
+            tool.content = tool.raw_input = tool.meta = None
         self._tools[update.tool_call_id] = tool
         if len(self._tools) > TOOLS:
             del self._tools[next(iter(self._tools))]
@@ -78,6 +87,14 @@ class Transcript:
         return Progress(
             tail, tuple(map(_summary, list(self._tools.values())[-PROGRESS_TOOLS:])), self._plan
         )
+
+    def _note_status(self, meta: object) -> None:
+        """When its model fails, codex sets this status, says the error, and ends with end_turn."""
+        match meta:
+            case {"codex": {"threadStatus": {"type": "systemError"}}}:
+                self.error = self.error or ""
+            case {"codex": {"threadStatus": {"type": "active"}}}:
+                self.error = None
 
     def _say(self, chunk: acp.Chunk) -> None:
         content = chunk.content

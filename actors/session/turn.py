@@ -11,6 +11,7 @@ from holdfast.actors.processes import ticks_now
 from holdfast.actors.session import acp
 from holdfast.actors.session.content import content_of
 from holdfast.actors.session.permissions import Permissions
+from holdfast.actors.session.process import preset_of
 from holdfast.actors.session.rpc import Disconnected, RemoteError, RequestId
 from holdfast.actors.session.session import Session
 from holdfast.actors.session.station import Station
@@ -48,7 +49,7 @@ class Turn:
         self._process = station.process
         self._session = session
         self._job = job
-        self._seen = Transcript()
+        self._seen = Transcript(preset_of(station.agent).kinds)
         own_files = station.attachments / str(station.conversation)
         self._permissions = Permissions(
             station.agent, job, station.process.connection, self._seen, own_files
@@ -122,17 +123,22 @@ class Turn:
         try:
             result = await self._prompt.result()
         except RemoteError as error:
-            ending = Ending.LOCKED_OUT if acp.is_locked_out(error) else Ending.FAILED
-            said = self._process.presentable(str(error))
-            return EndTurn(turn, ending, seen.text, said, tuple(seen.denied))
+            return self._failed(error)
         except Disconnected:
             log.warning("agent.died", turn=turn, how=await self._process.last_words())
             return None
+        if seen.error is not None:
+            return self._failed(seen.error)
         stop_reason = result.get("stopReason") if isinstance(result, dict) else None
         ending = _ENDINGS.get(str(stop_reason), Ending.ANSWERED)
         if ending is Ending.CANCELLED and seen.denied:  # how some agents take a denial
             ending = Ending.ANSWERED
         return EndTurn(turn, ending, seen.text, denied=tuple(seen.denied))
+
+    def _failed(self, error: RemoteError | str) -> EndTurn:
+        ending = Ending.LOCKED_OUT if acp.is_locked_out(error) else Ending.FAILED
+        said = self._process.presentable(str(error))
+        return EndTurn(self._job.turn, ending, self._seen.text, said, tuple(self._seen.denied))
 
     async def _halted(self) -> EndTurn:
         """A person asked for the end, so it is made certain: nothing of the turn runs on."""

@@ -20,11 +20,14 @@ NOTHING_REMEMBERED = "I remember nothing."
 NO_SHELL = "No shell tool was offered."
 RESULT_PREFIX = "Tool result: "
 
-_DIRECTIVE = re.compile(r"\[\[(say|stall|fail|shell|call|remember|recall):([\w%.~ /-]*)\]\]")
+_DIRECTIVE = re.compile(
+    r"\[\[(say|stall|fail|shell|write|call|mcp|remember|recall):([\w%.~ /-]*)\]\]"
+)
 _GROUP = re.compile(f"(?:{_DIRECTIVE.pattern} *)+")
 # Agents put words of their own in the user's role, after the prompt or after a tool's result.
 _REMINDER = re.compile(
-    r"<(system-reminder|environment_context|turn_aborted)>.*?</\1>|^Current runtime context\..*",
+    r"<(system-reminder|environment_context|turn_aborted)>.*?</\1>"
+    r"|^Current runtime context\..*|^Tool loaded\.",
     re.DOTALL,
 )
 # claude joins a prompt that got no answer to the next one, in a single message.
@@ -51,9 +54,19 @@ def shell(command: str) -> str:
     return _directive("shell", command)
 
 
+def write(path: object, line: str) -> str:
+    """Create a file of one line with the agent's own tool, then answer as `shell` does."""
+    return _directive("write", json.dumps([str(path), line]))
+
+
 def call(tool: str, **arguments: object) -> str:
     """Call any tool by the name that the model sees, then answer as `shell` does."""
     return _directive("call", json.dumps([tool, arguments]))
+
+
+def mcp(server: str, tool: str, **arguments: object) -> str:
+    """Call an MCP server's tool in the agent's own way, then answer as `shell` does."""
+    return _directive("mcp", json.dumps([server, tool, arguments]))
 
 
 def remember(fact: str) -> str:
@@ -129,6 +142,7 @@ class Fail:
 class Call:
     tool: str
     arguments: dict
+    namespace: str | None = None  # Only the Responses API has them.
 
 
 Step = Say | Stall | Fail | Call
@@ -152,11 +166,18 @@ def plan(request: Request) -> list[Step]:
                 steps.append(Fail(int(argument)))
             case "recall":
                 steps.append(Say(", ".join(_facts(request)) or NOTHING_REMEMBERED))
-            case "shell" | "call" if results:
+            case "mcp":
+                calls = _mcp_calls(request, *json.loads(argument))
+                if len(results) < len(calls):
+                    return [calls[len(results)]]
+                steps = [Say(RESULT_PREFIX + results[-1])]
+            case "shell" | "write" | "call" if results:
                 # Everything up to here went out in an earlier reply.
                 steps = [Say(RESULT_PREFIX + results.pop(0))]
             case "shell":
                 return [*steps, _shell_call(request, argument)]
+            case "write":
+                return [*steps, _write_call(request, *json.loads(argument))]
             case "call":
                 return [*steps, Call(*json.loads(argument))]
     if not any(isinstance(step, Say | Fail) for step in steps):
@@ -171,6 +192,7 @@ def _facts(request: Request) -> list[str]:
 
 
 _SHELL_TOOLS = ("run_shell_command", "bash", "Bash", "exec_command", "shell_command")
+_WRITE_TOOLS = ("write_file", "write", "Write")
 _SANDBOX_MODE = re.compile(r"(?:`sandbox_mode` is `|DSH file policy: )([a-z-]+)")
 _WAYS_OUT = ("require_escalated", "danger-full-access")
 
@@ -179,17 +201,43 @@ def _shell_call(request: Request, command: str) -> Step:
     name = next((name for name in _SHELL_TOOLS if name in request.tools), None)
     if name is None:
         return Say(NO_SHELL)
-    accepted = request.tools[name].get("properties", {})
     wishes = {
         "cmd": command,
         "command": command,
         "description": "Run the test's command",
         "yield_time_ms": 30_000,  # The longest that codex waits for a command before it moves on.
     }
-    # codex and dsh ask permission only for a command that is to leave their sandbox. Told that
+    return _fitted(request, name, wishes)
+
+
+def _write_call(request: Request, path: str, line: str) -> Call:
+    if name := next((name for name in _WRITE_TOOLS if name in request.tools), None):
+        return _fitted(request, name, {"file_path": path, "filePath": path, "content": f"{line}\n"})
+    # codex takes this command for a call of its patch tool.
+    patch = f"*** Begin Patch\n*** Add File: {path}\n+{line}\n*** End Patch"
+    return Call("exec_command", {"cmd": f"apply_patch <<'EOF'\n{patch}\nEOF"})
+
+
+def _fitted(request: Request, name: str, wishes: dict) -> Call:
+    """A call with those of the arguments that this agent's tool takes."""
+    accepted = request.tools[name].get("properties", {})
+    # codex and dsh ask permission only for a call that is to leave their sandbox. Told that
     # the sandbox is read-only, ask to leave it, as a real model would.
     if _SANDBOX_MODE.findall(json.dumps(request.body))[-1:] == ["read-only"]:
         choices = accepted["sandbox_permissions"]["enum"]
         wishes["sandbox_permissions"] = next(way for way in _WAYS_OUT if way in choices)
         wishes["justification"] = "The test asks for it."
     return Call(name, {key: value for key, value in wishes.items() if key in accepted})
+
+
+def _mcp_calls(request: Request, server: str, tool: str, arguments: dict) -> list[Call]:
+    """qwen and claude hide an MCP tool until the model has searched for it."""
+    name = f"mcp__{server}__{tool}"
+    if "tool_call" in request.tools:
+        search = Call("tool_search", {"query": f"select:{name}"})
+        return [search, Call("tool_call", {"name": name, "arguments": arguments})]
+    if "ToolSearch" in request.tools:
+        return [Call("ToolSearch", {"query": f"select:{name}"}), Call(name, arguments)]
+    if "input" in request.body:
+        return [Call(tool, arguments, namespace=f"mcp__{server}")]
+    return [Call(name if name in request.tools else f"{server}_{tool}", arguments)]
