@@ -141,12 +141,13 @@ def expire(books: Books) -> int | None:
 def _rotate(
     books: Books, conversation: int, generation: int, kind: ErrandKind, receipt: int
 ) -> Message:
-    # What was written after the command was meant for the session that it asked for.
+    # What was written after the command was meant for the session that it asked for: /stop too.
     stale = [item for item in queues.waiting(books, conversation) if item.receipt < receipt]
     route = books.value("SELECT route FROM receipts WHERE id = ?", receipt)
     queues.cancel(books, stale, "new_session", route)
     holds.record_evidence(books, conversation, {})
     conversations.unpark(books, conversation)
+    queues.carry_pause(books, conversation, generation, after=receipt)
     books.update(
         "conversations", conversation, generation=generation, turn_failures=0, park_told_ms=None
     )

@@ -99,6 +99,16 @@ def pause(request: Pause, books: Books) -> None:
     books.wake(topics.PAUSE)
 
 
+def carry_pause(books: Books, conversation: int, generation: int, *, after: int) -> None:
+    """Pause the next generation as well, if the pause was set by a later receipt than `after`."""
+    if found := books.row(
+        f"SELECT paused_ms, paused_by {PAUSED} AND conversation = ? AND paused_by > ?",
+        conversation,
+        after,
+    ):
+        books.update("generations", generation, paused_ms=found[0], paused_by=found[1])
+
+
 @transaction
 def lift_pause(request: LiftPause, books: Books) -> None:
     lift(books, request.conversation, [request.first] if request.first else [])
