@@ -109,12 +109,14 @@ def cancel_turn(request: CancelTurn, books: Books) -> None:
         books.update("turns", turn.id, cancel=request.why)
         books.audit("turn.cancel_asked", turn=turn.id, reason=request.why)
         approvals.cancel_open(books, turn.id)
+    elif request.why is Halt.STOP:
+        unread = queues.select(books, "turn = ? ORDER BY id", turn.id)
+        for receipt in _abandon(books, turn):
+            books.move(receipt, ReceiptState.CANCELLED, reason="stopped", turn=None)
+        post(books, turn.route, words.stopped_unread(unread), receipt=unread[0].receipt)
     else:
         for receipt in _abandon(books, turn):
-            if request.why is Halt.STOP:
-                books.move(receipt, ReceiptState.CANCELLED, reason="stopped", turn=None)
-            else:
-                books.move(receipt, ReceiptState.QUEUED, turn=None)
+            books.move(receipt, ReceiptState.QUEUED, turn=None)
     leases.stir(books, request.conversation)
 
 

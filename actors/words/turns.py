@@ -1,7 +1,10 @@
 """Words about turns and the agents that run them."""
 
+from collections.abc import Sequence
+
 from holdfast.actors.words.phrases import count, duration, excerpt, paragraphs
-from holdfast.protocol.messages.dispatch import Halt
+from holdfast.actors.words.queues import by_kind
+from holdfast.protocol.messages.dispatch import Halt, Waiting
 from holdfast.protocol.messages.session import EndTurn
 from holdfast.protocol.records import Ending, Message
 
@@ -46,6 +49,10 @@ def answer(end: EndTurn, *, parked: bool = False, halt: Halt | None = None) -> M
         remark = _REMARKS.get(end.ending, "")
     whole = paragraphs(text, _denied(end.denied), remark) or "The agent finished without a reply."
     return Message(whole, markdown_chars=len(text))
+
+
+def stopped_unread(inputs: Sequence[Waiting]) -> Message:
+    return Message(f"Stopped before the agent had read {by_kind(inputs)}", quiet=True)
 
 
 def failure(end: EndTurn) -> str:
