@@ -12,7 +12,8 @@ from holdfast.protocol.messages.dispatch import Survey
 from holdfast.protocol.messages.errands import CommitErrand, Features
 from holdfast.protocol.messages.host import ListLeases, Release
 from holdfast.protocol.messages.session import BeginTurn, EndTurn, Opened, ReadOrders
-from holdfast.protocol.records import Ending, Input
+from holdfast.protocol.messages.upkeep import MeetDeadlines
+from holdfast.protocol.records import Ending, Input, InputKind
 from tests.rig.ledger import DirectLedger
 
 OWNER, FRIEND, MEMBER, OTHER = "1001", "1002", "3003", "3004"
@@ -56,6 +57,14 @@ class Bot(DirectLedger):
 
     def call(self, sender, text, route=GROUP, **fields):
         return self.say(sender, text, route, addressed=True, **fields)
+
+    def tap(self, sender, message, label, route=None):
+        (command,) = [button.command for button in message.buttons if button.label == label]
+        return self.say(sender, command, route, kind=InputKind.TAP)
+
+    def unattended(self, kind, text, joins=f"telegram:{OWNER}"):
+        """A letter or a firing for a chat's conversation."""
+        return self.say("nobody", text, f"{kind}:box", kind=kind, joins=joins)
 
     def dispatch(self):
         changes = ()
@@ -102,6 +111,35 @@ class Bot(DirectLedger):
             self.end()
         return prompts
 
+    def read(self):
+        """Run all that can be. Returns the texts of each turn's inputs."""
+        self.end()
+        turns = []
+        while self.begin():
+            turns.append([said.text for said in self.job.inputs])
+            self.end()
+        return turns
+
+    def work(self, sender=OWNER, route=None):
+        """Have a turn running, and nothing left to send."""
+        self.say(sender, "work", route, addressed=True)
+        self.begin()
+        self.sent()
+
+    def kill_sessions(self):
+        for lease in self.ask(ListLeases()):
+            self.ask(Release(lease.id, swept=True))
+        self.running.clear()
+
+    def reboot(self):
+        self.restart(new_run=True)
+        self.kill_sessions()
+
+    def pass_time(self, seconds):
+        """Returns the milliseconds until the next deadline."""
+        self.now_ms += seconds * 1000
+        return self.ask(MeetDeadlines(), "scheduler")
+
     def sent(self):
         """Deliver the outbox. Returns (route, message) pairs."""
         pairs = []
@@ -114,6 +152,10 @@ class Bot(DirectLedger):
 
     def texts(self):
         return [message.text for _, message in self.sent()]
+
+    def last(self):
+        """Deliver the outbox. Returns its last message."""
+        return self.sent()[-1][1]
 
 
 @pytest.fixture

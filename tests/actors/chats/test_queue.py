@@ -1,0 +1,242 @@
+"""What becomes of a message that arrives while the agent works."""
+
+import apsw
+import pytest
+
+from holdfast.actors.dispatcher.rounds import next_changes
+from holdfast.protocol.messages.dispatch import Survey
+from holdfast.protocol.messages.host import ListLeases
+from holdfast.protocol.messages.session import ReadOrders
+from holdfast.protocol.records import InputKind
+from tests.actors.chats.conftest import FRIEND, GROUP, OWNER
+
+STEER = 'dispatch_mode = "steer"'
+
+
+def write(bot, *texts):
+    return [bot.say(OWNER, text) for text in texts]
+
+
+def edit(bot, original, text, sender=OWNER):
+    (key,) = bot.column("SELECT source_id FROM receipts WHERE text = ?", original)
+    return bot.say(sender, text, f"telegram:{OWNER}", kind=InputKind.EDIT, edits=key)
+
+
+def halt(bot):
+    (lease,) = bot.ask(ListLeases())
+    return bot.as_session(ReadOrders(), lease.id).cancel
+
+
+def test_a_message_during_a_turn_is_quietly_told_its_position(start):
+    bot = start()
+    bot.work()
+    write(bot, "one", "two")
+    told = [(message.text.split(".")[0], message.quiet) for _, message in bot.sent()]
+    assert told == [("Queued at position 1", True), ("Queued at position 2", True)]
+
+
+def test_one_waiting_message_is_passed_as_it_is_and_several_are_numbered(start):
+    bot = start()
+    bot.work()
+    write(bot, "alone")
+    bot.end()
+    assert bot.begin()[0].startswith("alone[holdfast: message id")
+    write(bot, "one", "two", "three")
+    (prompt,) = bot.run()
+    assert "1. one\n2. two\n3. three\n" in prompt
+
+
+def test_the_agent_is_told_the_newest_language_and_the_age_of_what_waited_long(start):
+    bot = start()
+    bot.work()
+    bot.say(OWNER, "old", language="en")
+    bot.pass_time(600)
+    bot.say(OWNER, "neu", language="de")
+    (prompt,) = bot.run()
+    assert "1. (sent 10 minutes ago) old\n2. neu\n" in prompt
+    assert prompt.endswith("the author's language is de]\n")
+
+
+def test_nothing_overtakes_an_input_of_another_kind_or_a_command_for_the_agent(start):
+    bot = start()
+    bot.work()
+    write(bot, "a", "b")
+    bot.unattended(InputKind.LETTER, "letter")
+    write(bot, "c", "/compact", "d")
+    bot.unattended(InputKind.FIRING, "first firing")
+    bot.unattended(InputKind.FIRING, "second firing")
+    alone = ["letter", "c", "/compact", "d", "first firing", "second firing"]
+    assert bot.read() == [["a", "b"], *([text] for text in alone)]
+
+
+def test_queued_delivered_and_cancelled_are_in_an_audit_that_cannot_be_changed(start):
+    bot = start()
+    bot.work()
+    write(bot, "kept", "withdrawn", "/cancel")
+    bot.run()
+    sql = "SELECT event FROM audit JOIN receipts ON receipts.id = receipt WHERE text = ?"
+    assert {"receipt.queued", "receipt.delivered"} <= set(bot.column(sql, "kept"))
+    assert bot.column(sql, "withdrawn")[1:] == ["receipt.queued", "receipt.cancelled"]
+    for tampering in ("UPDATE audit SET event = ''", "DELETE FROM audit"):
+        with pytest.raises(apsw.ConstraintError, match="append-only"):
+            bot.db.execute(tampering)
+
+
+def test_after_a_restart_what_waited_runs_once_and_what_was_cancelled_never(start):
+    bot = start()
+    bot.work()
+    write(bot, "one", "two", "three", "/cancel 2")
+    bot.reboot()
+    assert bot.read() == [["one", "three"]]
+    bot.reboot()
+    assert bot.read() == []
+
+
+def test_queue_lists_what_waits_and_its_button_withdraws_the_same_message_later(start):
+    bot = start()
+    bot.work()
+    write(bot, "one", "two", "three", "/queue")
+    listing = bot.last()
+    assert "3 messages.\n1. “one”\n2. “two”\n3. “three”" in listing.text
+    taps = [bot.tap(OWNER, listing, f"Withdraw {n}") for n in (1, 2, 2)]
+    assert taps == ["completed", "completed", "not_in_queue"]
+    assert bot.read() == [["three"]]
+
+
+@pytest.mark.parametrize(
+    ("command", "left"),
+    [
+        ("/cancel", ["mine", "theirs"]),
+        ("/cancel all", ["theirs"]),
+        ("/cancel 1", ["theirs", "too"]),
+    ],
+)
+def test_cancel_takes_ones_last_message_all_of_ones_own_or_a_position(start, command, left):
+    bot = start()
+    bot.work(OWNER, GROUP)
+    for sender, text in ((OWNER, "mine"), (FRIEND, "theirs"), (OWNER, "too"), (OWNER, command)):
+        bot.call(sender, text)
+    assert bot.read() == [[text] for text in left]
+
+
+def test_only_its_author_withdraws_a_message_and_not_even_the_owner(start):
+    bot = start()
+    bot.work(OWNER, GROUP)
+    bot.call(FRIEND, "theirs")
+    assert bot.tap(OWNER, bot.last(), "Withdraw", GROUP) == "not_author"
+    assert bot.read() == [["theirs"]]
+
+
+@pytest.mark.parametrize(
+    ("winner", "verdict", "turns"), [("cancel", None, []), ("start", "not_in_queue", [["racing"]])]
+)
+def test_a_cancel_that_races_the_turns_start_wins_or_loses_wholly(start, winner, verdict, turns):
+    bot = start()
+    bot.work()
+    write(bot, "racing")
+    bot.end()
+
+    def decided():
+        return next_changes(bot.ask(Survey(()), "dispatcher"), bot.agent, bot.launch.access)
+
+    begin = decided()
+    receipt = bot.hand_in(OWNER, "/cancel")
+    cancel = decided()
+    bot.ask(Survey((*cancel, *begin) if winner == "cancel" else (*begin, *cancel)), "dispatcher")
+
+    assert bot.read() == turns
+    assert bot.column("SELECT reason FROM receipts WHERE id = ?", receipt) == [verdict]
+    assert ("Withdrawn: “racing”." in bot.texts()) == (winner == "cancel")
+
+
+def test_an_edit_updates_a_waiting_message_in_its_place_but_not_one_that_was_read(start):
+    bot = start()
+    bot.work()
+    write(bot, "tpyo", "second")
+    assert edit(bot, "tpyo", "not theirs", sender=FRIEND) == "not_author"
+    assert edit(bot, "tpyo", "typo") == "completed"
+    assert edit(bot, "work", "rest") == "not_in_queue"
+    assert "already read" in bot.last().text
+    assert bot.read() == [["typo", "second"]]
+
+
+def test_the_eleventh_message_is_refused_and_never_read(start):
+    bot = start()
+    bot.work()
+    texts = [f"m{n}" for n in range(11)]
+    assert write(bot, *texts) == ["queued"] * 10 + ["queue_full"]
+    assert "will not be read" in bot.last().text
+    assert bot.read() == [texts[:10]]
+
+
+def test_a_full_queue_is_told_once_for_each_burst(start):
+    bot = start(agent="queue_limit = 1")
+    bot.work()
+
+    def refusals_told(*texts):
+        write(bot, *texts)
+        return sum("queue is full" in text for text in bot.texts())
+
+    assert refusals_told("taken", "a", "b", "c") == 1
+    assert refusals_told("d") == 0
+    bot.pass_time(60)
+    assert refusals_told("e", "f") == 1
+    assert refusals_told("/cancel", "taken again", "g", "h") == 1
+
+
+def test_letters_and_firings_are_never_refused_and_take_no_messages_place(start):
+    bot = start(agent="queue_limit = 1")
+    bot.work()
+    kinds = [InputKind.LETTER, InputKind.FIRING] * 2
+    verdicts = [bot.unattended(kind, "before") for kind in kinds] + write(bot, "message")
+    verdicts += [bot.unattended(kind, "after") for kind in kinds]
+    assert verdicts == ["queued"] * 9
+
+
+@pytest.mark.parametrize(
+    ("route", "setting", "turns"),
+    [
+        (None, "", [["a", "b"]]),
+        (GROUP, "", [["a"], ["b"]]),
+        (None, 'dispatch_mode = "followup"', [["a"], ["b"]]),
+        (GROUP, 'dispatch_mode = "collect"', [["a", "b"]]),
+    ],
+)
+def test_private_chats_collect_and_groups_follow_up_by_default(start, route, setting, turns):
+    bot = start(agent=setting)
+    bot.work(OWNER, route)
+    for text in "ab":
+        bot.call(OWNER, text, route)
+    assert halt(bot) is None
+    assert bot.read() == turns
+
+
+def test_steer_cancels_ones_own_turn_and_starts_anew(start):
+    bot = start(agent=STEER)
+    bot.work()
+    write(bot, "rather this")
+    assert halt(bot) == "steer"
+    assert bot.read() == [["rather this"]]
+
+
+def test_steer_before_the_prompt_loses_no_message(start):
+    bot = start(agent=STEER)
+    write(bot, "first", "second")
+    assert bot.read() == [["first", "second"]]
+
+
+def test_steer_never_cancels_another_persons_turn(start):
+    bot = start(STEER)
+    bot.work(FRIEND, GROUP)
+    bot.call(OWNER, "rather this")
+    assert halt(bot) is None
+    assert "position 1" in bot.last().text
+
+
+def test_steer_never_cancels_a_scheduled_turn_even_of_ones_own(start):
+    bot = start(agent=STEER)
+    bot.say(OWNER, "nightly", kind=InputKind.FIRING)
+    bot.begin()
+    write(bot, "rather this")
+    assert halt(bot) is None
+    assert bot.read() == [["rather this"]]
