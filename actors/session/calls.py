@@ -2,10 +2,10 @@
 
 import difflib
 import json
+import re
 import shlex
 import unicodedata
 from collections.abc import Mapping
-from pathlib import PurePath
 from typing import Any
 
 from holdfast.actors.session import acp
@@ -16,6 +16,8 @@ COMMAND_CHARS = 16_000
 DETAIL_CHARS = 2500
 DIFFED_LINES = 5000
 
+# Any other program of these names may be the agent's own, and so stays a part of the command.
+_SHELL = re.compile(r"((/usr(/local)?)?/bin/)?(sh|bash|zsh)")
 _PATH_KEYS = ("path", "file_path", "filepath", "filePath", "absolute_path", "dir_path", "directory")
 
 
@@ -49,7 +51,7 @@ def _as_line(command: object) -> str | None:
     match command:
         case str():
             return command
-        case [str(shell), "-c" | "-lc", str(line)] if PurePath(shell).name in ("sh", "bash", "zsh"):
+        case [str(shell), "-c" | "-lc", str(line)] if _SHELL.fullmatch(shell):
             return line
         case [_, *_]:
             return shlex.join(map(str, command))
