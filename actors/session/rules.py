@@ -10,10 +10,13 @@ from holdfast.actors.session.calls import Call
 from holdfast.protocol.config import Rules, Verdict
 from holdfast.protocol.messages.approvals import Ruling
 
+PATH_CHARS = 4096
+
 # Whatever lets a shell run, or write, more than the words say. Quotes do not excuse them.
 _CHAINING = re.compile(r"[;&|<>`$(){}\\\n\r]")
 _ASSIGNMENT = re.compile(r"\w+=.*", re.DOTALL)
-_LEAVES = re.compile(r"^[/~$]|(^|[/{,])\.\.|[{,][/~]")
+_LEAVES = re.compile(r"^[/~$]|(^|[/{,])\.\.|[{,][/~]|^\w+://")
+_LOOKING = ("read", "search")
 
 _BY_KIND: dict[Verdict, Ruling] = {"allow": Ruling.ALLOW, "ask": Ruling.ASK, "deny": Ruling.DENY}
 _BY_COMMAND = _BY_KIND | {"ask": Ruling.ALWAYS_ASK}
@@ -76,11 +79,16 @@ def _longest(words: list[str], rules: Mapping[str, Verdict]) -> Verdict | None:
 
 
 def _only_looks_inside(call: Call, cwd: Path) -> bool:
-    if call.kind not in ("read", "search") or (call.kind == "read" and not call.paths):
+    # With no path, only a pattern shows that it is files that are searched, and not the web.
+    has_pattern = isinstance(call.arguments, dict) and "pattern" in call.arguments
+    if not ((call.kind == "search" and has_pattern) or (call.kind in _LOOKING and call.paths)):
         return False
-    # Agents name their arguments as they like, so whatever looks like a way out is taken for one.
-    suspects = (text for text in _strings(call.arguments) if _LEAVES.search(text))
-    return all(_is_inside(path, cwd) for path in (*call.paths, *suspects))
+    # Agents name their arguments as they like, so whatever could be a way out is taken for one.
+    texts = list(_strings(call.arguments))
+    suspects = (text for text in texts if _LEAVES.search(text))
+    return all(_is_inside(path, cwd) for path in (*call.paths, *suspects)) and all(
+        _resolves_inside(text[:PATH_CHARS], cwd) for text in texts
+    )
 
 
 def _strings(value: object) -> Iterator[str]:
@@ -94,6 +102,10 @@ def _strings(value: object) -> Iterator[str]:
 def _is_inside(path: str, cwd: Path) -> bool:
     if path.startswith(("~", "$")) or re.search(r"[{*?[].*\.\.|[{,][/~]|://", path):
         return False
+    return _resolves_inside(path, cwd)
+
+
+def _resolves_inside(path: str, cwd: Path) -> bool:
     try:
         return Path(os.path.realpath(cwd / path)).is_relative_to(os.path.realpath(cwd))
     except (OSError, ValueError):
