@@ -28,6 +28,9 @@ def judge(
     """A command's rule goes before its kind's, and a route's before the agent's."""
     command = call.command or ""
     by_command = _for_command(command, agent.commands | route.commands)
+    on_route = _for_command(command, route.commands)
+    if on_route in ("deny", "ask") and by_command != "deny":  # however long the agent's rule is
+        by_command = on_route
     by_kind = _for_kind(call, route) or _for_kind(call, agent)
     if by_kind == "deny":
         # An exception is for one plain command, and is not the agent's to make on a route.
