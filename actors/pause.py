@@ -86,10 +86,10 @@ def _safe_directory(root: Path, agent: str) -> Iterator[int]:
     """Readers trust the file, so nobody else may be able to write where it lies."""
     if not AGENT_NAME.fullmatch(agent):
         raise PermissionError("the agent's name is not safe as a directory's")
-    root.mkdir(mode=0o755, parents=True, exist_ok=True)
+    _make_readable_directory(root)
     if (root / agent).is_symlink():
         raise PermissionError("the directory is a symbolic link")
-    (root / agent).mkdir(mode=0o755, exist_ok=True)
+    _make_readable_directory(root / agent)
     directory = os.open(root / agent, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
     try:
         facts = os.fstat(directory)
@@ -100,6 +100,13 @@ def _safe_directory(root: Path, agent: str) -> Iterator[int]:
         yield directory
     finally:
         os.close(directory)
+
+
+def _make_readable_directory(path: Path) -> None:
+    """Monitors run as other users, whatever our umask. One that exists is left as it is."""
+    with suppress(FileExistsError):
+        path.mkdir(mode=0o755, parents=True)
+        path.chmod(0o755)
 
 
 def _timestamp(at_ms: int) -> str:
