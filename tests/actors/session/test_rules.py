@@ -1,0 +1,146 @@
+"""What the operator's rules make of a tool call."""
+
+import pytest
+
+from holdfast.actors.session.acp import ToolUpdate
+from holdfast.actors.session.calls import read_call
+from holdfast.actors.session.rules import judge
+from holdfast.protocol.config import Rules
+from holdfast.protocol.messages.approvals import Ruling
+
+NONE = Rules()
+GIT = Rules(commands={"git": "allow", "git push": "ask", "rm": "deny"})
+
+
+def ruling(kind, arguments, agent=NONE, route=NONE, cwd="/srv/repo", attachments=None):
+    call = read_call(ToolUpdate("id", kind=kind, raw_input=arguments), {})
+    return judge(call, str(cwd), agent, route, attachments)
+
+
+def run(command, agent=GIT, route=NONE):
+    return ruling("execute", {"command": command}, agent, route)
+
+
+@pytest.fixture
+def repo(tmp_path):
+    """With a link that stays inside, and one that leads to its neighbour."""
+    (tmp_path / "repo/src").mkdir(parents=True)
+    (tmp_path / "repo-secrets").mkdir()
+    (tmp_path / "repo/in").symlink_to("src")
+    (tmp_path / "repo/out").symlink_to("../repo-secrets")
+    return tmp_path / "repo"
+
+
+@pytest.mark.parametrize("kind", ["edit", "delete", "move", "execute", "fetch", "other", "novel"])
+def test_all_but_reading_and_searching_asks(repo, kind):
+    assert ruling(kind, {"path": "src/a.py"}, cwd=repo) is Ruling.ASK
+
+
+@pytest.mark.parametrize("kind", ["read", "search"])
+@pytest.mark.parametrize("path", ["src/a.py", "{repo}/src/a.py", "in/a.py", "src/../a.py"])
+def test_looking_inside_the_working_directory_is_allowed(repo, kind, path):
+    assert ruling(kind, {"path": path.format(repo=repo)}, cwd=repo) is Ruling.ALLOW
+
+
+@pytest.mark.parametrize("key", ["path", "named_as_the_agent_likes"])
+@pytest.mark.parametrize(
+    "path",
+    [
+        *("/etc/hosts", "../repo-secrets/key", "{repo}-secrets/key", "~/.ssh", "$HOME/.ssh"),
+        *("out/key", "out/*", "src/../out/key", "**/../../*", "{{src,/etc}}/*", "nul\0"),
+        "file:///etc/hosts",
+    ],
+)
+def test_looking_outside_it_or_through_a_link_asks(repo, key, path):
+    arguments = {"file_path": "src/a.py", key: path.format(repo=repo)}
+    assert ruling("read", arguments, cwd=repo) is Ruling.ASK
+
+
+def test_a_search_for_a_pattern_needs_no_path(repo):
+    assert ruling("search", {"pattern": r"def \w+"}, cwd=repo) is Ruling.ALLOW
+
+
+@pytest.mark.parametrize(
+    ("kind", "arguments"), [("read", None), ("search", None), ("search", {"query": "on the web"})]
+)
+def test_looking_that_does_not_say_where_asks(repo, kind, arguments):
+    assert ruling(kind, arguments, cwd=repo) is Ruling.ASK
+
+
+def test_a_command_that_the_agent_calls_a_read_is_a_command(repo):
+    assert ruling("read", {"command": "cat a.py", "path": "a.py"}, cwd=repo) is Ruling.ASK
+
+
+def test_a_conversations_own_attachments_may_be_read_and_no_others(repo, tmp_path):
+    own = tmp_path / "attachments/1"
+    paths = (own / "photo.jpg", tmp_path / "attachments/2/photo.jpg")
+    rulings = [ruling("read", {"path": str(path)}, cwd=repo, attachments=own) for path in paths]
+    assert rulings == [Ruling.ALLOW, Ruling.ASK]
+
+
+@pytest.mark.parametrize(
+    ("command", "expected"),
+    [
+        ("git log -n 3 'a file'", Ruling.ALLOW),
+        (["git", "log"], Ruling.ALLOW),
+        (["/bin/bash", "-lc", "git log"], Ruling.ALLOW),
+        ("git  'push' origin", Ruling.ALWAYS_ASK),
+        ("gitk", Ruling.ASK),
+        ("./git log", Ruling.ASK),
+        ("GIT_PAGER=./mine git log", Ruling.ASK),
+        (["./tools/sh", "-c", "git log"], Ruling.ASK),
+    ],
+)
+def test_the_longest_rule_that_a_command_starts_with_decides(command, expected):
+    assert run(command) is expected
+
+
+@pytest.mark.parametrize(
+    "tail",
+    [
+        *("; id", "&& id", "|| id", "| id", "& id", "\nid", "\rid", "$(id)", "`id`", "<(id)"),
+        *('"$(id)"', "'x'; id", "> .bashrc", "${X}", "\\\n; id", "# x\nid", "&& git log"),
+    ],
+)
+def test_a_command_rule_never_admits_a_chained_command(tail):
+    command = f"git log {tail}"
+    assert run(command) is run(["sh", "-c", command]) is Ruling.ASK
+    assert run(command, Rules(kinds={"execute": "deny"}, commands=GIT.commands)) is Ruling.DENY
+
+
+@pytest.mark.parametrize(
+    "command", ["ls; rm x", "ls $(rm x)", 'echo "`rm x`"', "/bin/rm x", "A=1 rm x", "r'm' x"]
+)
+def test_a_denied_command_is_found_anywhere_in_a_chain(command):
+    assert run(command, Rules(kinds={"execute": "allow"}, commands=GIT.commands)) is Ruling.DENY
+
+
+def test_a_commands_rule_goes_before_its_kinds():
+    rules = Rules(kinds={"execute": "deny"}, commands={"make test": "allow"})
+    assert (run("make test", rules), run("make deploy", rules)) == (Ruling.ALLOW, Ruling.DENY)
+
+
+def test_a_rule_for_reading_replaces_the_default(repo):
+    assert ruling("read", {"path": "a.py"}, Rules(kinds={"read": "ask"}), cwd=repo) is Ruling.ASK
+
+
+def test_a_routes_rule_goes_before_the_agents():
+    agent, route = Rules(kinds={"edit": "deny"}), Rules(kinds={"edit": "allow"})
+    assert ruling("edit", {}, agent, route) is Ruling.ALLOW
+    assert run("rm x", GIT, Rules(commands={"rm": "allow"})) is Ruling.ALLOW
+
+
+@pytest.mark.parametrize(
+    ("route", "expected"),
+    [
+        (Rules(kinds={"execute": "deny"}), Ruling.DENY),
+        (Rules(commands={"git": "deny"}), Ruling.DENY),
+        (Rules(commands={"git": "ask"}), Ruling.ALWAYS_ASK),
+    ],
+)
+def test_the_agents_rules_make_no_exception_to_what_a_route_restricts(route, expected):
+    assert run("git log", Rules(commands={"git log": "allow"}), route) is expected
+
+
+def test_a_routes_wider_allow_leaves_the_agents_narrower_restriction():
+    assert run("git push", GIT, Rules(commands={"git": "allow"})) is Ruling.ALWAYS_ASK
