@@ -36,7 +36,6 @@ class Publisher:
     async def after(self, seconds):
         """What the file holds then."""
         self.clock.jump(seconds)
-        await trio.lowlevel.checkpoint()  # only now does trio see the deadlines that have passed
         await trio.testing.wait_all_tasks_blocked()
         return json.loads(self.file.read_text()) if self.file.exists() else None
 
@@ -48,6 +47,7 @@ class Publisher:
 
 @pytest.fixture
 async def publisher(tmp_path, mock_clock, monkeypatch, nursery):
+    """pytest-trio runs on the mock clock only if the test itself names it too."""
     monkeypatch.setattr(pause, "now_ms", lambda: REPORT.since_ms + int(trio.current_time() * 1000))
     publisher = Publisher(tmp_path, mock_clock)
     nursery.start_soon(pause.keep_published, publisher.actor, publisher, publisher.bell)
@@ -63,19 +63,19 @@ def test_the_file_is_one_line_of_compact_json_with_its_keys_in_order():
     )
 
 
-async def test_it_is_refreshed_every_sixty_seconds(publisher):
+async def test_it_is_refreshed_every_sixty_seconds(publisher, mock_clock):
     updated = [(await publisher.after(seconds))["updated"][14:19] for seconds in (59, 1, 59, 1)]
     assert updated == ["00:00", "01:00", "01:00", "02:00"]
 
 
-async def test_a_change_is_published_at_once_and_a_resume_removes_the_file(publisher):
+async def test_a_change_is_published_at_once_and_a_resume_removes_the_file(publisher, mock_clock):
     changed = await publisher.change(PauseReport(REPORT.since_ms, REPORT.command_id, 3, 0))
     assert changed["queue"] == {"letters": 3, "tasks": 0}
     assert await publisher.change(None) is None
     assert list(publisher.file.parent.iterdir()) == []
 
 
-async def test_while_the_ledger_is_silent_the_file_is_left_as_it_is(publisher):
+async def test_while_the_ledger_is_silent_the_file_is_left_as_it_is(publisher, mock_clock):
     before = await publisher.after(0)
     publisher.answers = False
     assert await publisher.after(60) == before
@@ -88,7 +88,9 @@ async def test_while_the_ledger_is_silent_the_file_is_left_as_it_is(publisher):
     assert publisher.trouble is None
 
 
-async def test_an_unsafe_directory_is_reported_and_used_again_once_it_is_mended(publisher):
+async def test_an_unsafe_directory_is_reported_and_used_again_once_it_is_mended(
+    publisher, mock_clock
+):
     before = await publisher.after(0)
     publisher.file.parent.chmod(0o775)
     assert await publisher.after(60) == before
