@@ -1,11 +1,15 @@
 """What the operator's rules make of a tool call."""
 
+import tomllib
+from pathlib import Path
+
 import pytest
 
 from holdfast.actors.session.acp import ToolUpdate
 from holdfast.actors.session.calls import read_call
 from holdfast.actors.session.rules import judge
 from holdfast.protocol.config import Rules
+from holdfast.protocol.config_file import build_config
 from holdfast.protocol.messages.approvals import Ruling
 
 NONE = Rules()
@@ -144,3 +148,17 @@ def test_the_agents_rules_make_no_exception_to_what_a_route_restricts(route, exp
 
 def test_a_routes_wider_allow_leaves_the_agents_narrower_restriction():
     assert run("git push", GIT, Rules(commands={"git": "allow"})) is Ruling.ALWAYS_ASK
+
+
+def test_the_manuals_example_does_what_the_manual_says(tmp_path):
+    page = (Path(__file__).parents[3] / "docs/approvals.md").read_text()
+    example = page.partition("```toml")[2].partition("```")[0]
+    document = tomllib.loads(f'[agents.main]\ncommand = ["true"]\n{example}')
+    document["agents"]["main"]["telegram"] = {"token": "1:x", "allowed_users": [1002]}
+    agent = build_config(document, tmp_path).agents["main"]
+    route = agent.route("telegram:1002").rules
+
+    assert run("git log && make test", agent.rules) is Ruling.ASK
+    assert run("ls; A=1 /bin/rm x", agent.rules) is Ruling.DENY
+    assert run("git log", agent.rules, route) is Ruling.ALLOW
+    assert run("make test", agent.rules, route) is Ruling.DENY
