@@ -30,7 +30,8 @@ class Publisher:
         self.actor.report = lambda trouble: setattr(self, "trouble", trouble)
 
     async def ask(self, request):
-        await (trio.lowlevel.checkpoint() if self.answers else trio.sleep_forever())
+        if not self.answers:
+            await trio.sleep_forever()
         return self.report
 
     async def after(self, seconds):

@@ -36,7 +36,8 @@ class Conversation(RuleBasedStateMachine):
         self.paused = False
         self.rotation = None  # while a /new is open: how much had been said before it
         self.stopped_since_new = False
-        self.write()  # /stop pauses nothing before there is a conversation
+        self.write(2)
+        self.let_the_session_work()  # each run starts in mid-turn, where most can go wrong
 
     def teardown(self):
         if self.bot:
@@ -70,9 +71,10 @@ class Conversation(RuleBasedStateMachine):
         assert self.bot.unattended(InputKind.LETTER, text) == "queued"
         self.may_read[text] += 1
 
-    @rule(back=st.integers(1, 4))
-    def cancel(self, back):
-        text = self.said[-min(back, len(self.said))]
+    @rule(choice=st.integers(0, 9))
+    def cancel(self, choice):
+        texts = [*self.waiting(), *self.running, self.said[0]]
+        text = texts[choice % len(texts)]
         receipt = self.bot.column("SELECT max(id) FROM receipts WHERE text = ?", text)[0]
         can = text in self.in_state("queued") and text.startswith("message")
         assert (self.bot.say(OWNER, f"/cancel #{receipt}") == "completed") == can
@@ -135,10 +137,20 @@ class Conversation(RuleBasedStateMachine):
     @precondition(lambda self: self.running)
     @rule(ending=st.sampled_from([Ending.ANSWERED, Ending.CANCELLED]))
     def end_the_turn(self, ending=Ending.ANSWERED):
-        self.bot.end(ending)
+        self.bot.end(Ending.CANCELLED if self.paused else ending)
         self.bot.dispatch()
         self.running = []
         self.finished_turns += 1
+
+    @rule(then_new=st.booleans())
+    def run_dry(self, then_new=False):
+        """Left to single steps, a conversation is hardly ever idle enough for /new."""
+        self.let_the_session_work()
+        while self.running:
+            self.end_the_turn()
+            self.let_the_session_work()
+        if then_new:
+            self.new()
 
     @rule(victim=st.sampled_from(["ledger", "session", "host"]))
     def kill(self, victim):
@@ -181,12 +193,7 @@ class Conversation(RuleBasedStateMachine):
 
     def everything_that_waits_runs_in_the_end(self):
         self.resume()
-        for _ in self.said:
-            if self.running:
-                self.end_the_turn()
-            self.let_the_session_work()
-            if not self.running:
-                break
+        self.run_dry()
         assert self.waiting() == []
 
 
@@ -197,7 +204,7 @@ TestConversation.settings = settings(
     deadline=None,
     phases=[Phase.generate],  # shrinking takes minutes; add `Phase.shrink` to study a failure
     report_multiple_bugs=False,
-    max_examples=40,
-    stateful_step_count=50,
+    max_examples=60,
+    stateful_step_count=25,
     suppress_health_check=list(HealthCheck),
 )
