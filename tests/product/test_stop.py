@@ -53,3 +53,27 @@ def test_an_agent_that_ignores_the_cancel_is_ended_and_its_context_kept(host, te
     assert (is_alive(agent), is_alive(tool), host.holds()) == (False, False, [])
     telegram.say(OWNER, "again")
     assert agents.turn("again").session == turn.session
+
+
+def test_stop_does_not_wait_for_an_agent_that_hangs_at_its_start(host, telegram, agents):
+    agents.ignores.add("initialize")
+    host.start()
+    telegram.say(OWNER, "oops")
+    agents.wait_until(lambda: agents.calls("initialize"))
+    telegram.say(OWNER, "/stop")
+    assert "“oops”" in telegram.wait_for(OWNER, "Stopped before the agent had read").text
+
+
+def test_an_unsafe_pause_directory_is_refused_in_the_log_and_the_rest_runs_on(host, telegram):
+    directory = host.folder / "pause/main"
+    directory.mkdir(parents=True)
+    directory.chmod(0o777)
+    host.start(pause_root=str(directory.parent))
+    for text, reply in (("one", "echo: one"), ("/stop", "Paused")):
+        telegram.say(OWNER, text)
+        telegram.wait_for(OWNER, reply)
+
+    host.wait_until(lambda: "others can write to the directory" in host.log.read_text())
+    assert list(directory.iterdir()) == []
+    telegram.say(OWNER, "two")
+    telegram.wait_for(OWNER, "echo: two")

@@ -7,7 +7,7 @@ from holdfast.actors.dispatcher.rounds import next_changes
 from holdfast.protocol.messages.dispatch import Survey
 from holdfast.protocol.messages.host import ListLeases
 from holdfast.protocol.messages.session import ReadOrders
-from holdfast.protocol.records import InputKind
+from holdfast.protocol.records import OPERATOR, InputKind
 from tests.actors.chats.conftest import FRIEND, GROUP, OWNER
 
 STEER = 'dispatch_mode = "steer"'
@@ -182,6 +182,14 @@ def test_a_full_queue_is_told_once_for_each_burst(start):
     bot.pass_time(60)
     assert refusals_told("e", "f") == 1
     assert refusals_told("/cancel", "taken again", "g", "h") == 1
+
+
+def test_the_command_line_has_the_same_limit_and_is_told_of_each_refusal(start):
+    bot = start(agent="queue_limit = 1")
+    bot.work(OPERATOR, "cli:default")
+    verdicts = [bot.say(OPERATOR, text, "cli:default") for text in "abc"]
+    assert verdicts == ["queued", "queue_full", "queue_full"]
+    assert len(bot.column("SELECT id FROM outbox WHERE instr(message, 'queue is full')")) == 2
 
 
 def test_letters_and_firings_are_never_refused_and_take_no_messages_place(start):
