@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from holdfast.protocol.records import Record, Route, room_of, route_to
 
 AGENT_NAME = re.compile(r"[a-z][a-z0-9_-]{0,63}")
+SSH_HOST = re.compile(r"\w[\w.@:/-]{0,254}", re.ASCII)
 DEFAULT_PROJECT = "default"  # what `/project` calls the agent's own command and directory
 
 Text = Annotated[str, Meta(min_length=1, description="text in quotes")]
@@ -171,6 +172,30 @@ class Voice(Table, frozen=True):
     timeout_s: Seconds = 120
 
 
+class Peer(Table, frozen=True):
+    """Another agent's mailbox: `dir` is its `mail.dir`, on this host unless `host` is set."""
+
+    dir: Location | None = None
+    host: Text | None = None  # as ssh takes it
+
+
+class Mail(Table, frozen=True):
+    dir: Location | None = None
+    spool_dir: Location | None = None
+    trust_file: Location | None = None
+    status_key_id: Text | None = None
+    status_key_file: Location | None = None
+    peers: dict[str, Peer] = {}
+    merge_chat: Text | None = None
+    delivery_mode: Annotated[
+        Literal["personal", "owner-all"], Meta(description='"personal" or "owner-all"')
+    ] = "personal"
+    copy_stop_outcomes: Switch = True
+    new_sessions: Switch = False
+    max_hops: Count = 8
+    max_sends_per_hour: Count = 30
+
+
 class Agent(Table, frozen=True):
     command: Command = ()
     preset: Text | None = None
@@ -194,6 +219,7 @@ class Agent(Table, frozen=True):
     max_attachments_mb: Count = 1024
     voice: Voice | None = None
     telegram: Telegram | None = None
+    mail: Mail | None = None
 
     def route(self, route: Route | None) -> RouteSettings:
         tables = (self.routes.get(route), self.routes.get(room_of(route))) if route else ()

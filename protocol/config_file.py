@@ -12,9 +12,11 @@ from msgspec.structs import replace
 from holdfast.protocol.config import (
     AGENT_NAME,
     DEFAULT_PROJECT,
+    SSH_HOST,
     Agent,
     Config,
     Group,
+    Mail,
     Project,
     RouteSettings,
     Telegram,
@@ -120,6 +122,7 @@ def _agent(name: str, agent: Agent, folder: Path) -> Agent:
         routes=_routes(replace(agent, telegram=telegram), folder, (*key, "routes")),
         voice=agent.voice and _voice(agent.voice, folder, (*key, "voice")),
         telegram=telegram,
+        mail=agent.mail and _mail(agent.mail, agent, folder, (*key, "mail")),
     )
 
 
@@ -171,6 +174,38 @@ def _voice(table: Voice, folder: Path, key: Key) -> Voice:
     return replace(
         table, command=table.command and _command(table.command, folder, (*key, "command"))
     )
+
+
+def _mail(table: Mail, agent: Agent, folder: Path, key: Key) -> Mail:
+    if table.dir is None:
+        raise ConfigError(key, 'needs dir = "/srv/a2a/NAME".')
+    if bool(table.status_key_id) != bool(table.status_key_file):
+        raise ConfigError(key, "needs status_key_id and status_key_file together, or neither.")
+    chat = Route(table.merge_chat or "")
+    channel = agent.channels.get(channel_of(chat))
+    if chat and not (channel and address_of(chat) in channel.access.allowed):
+        raise ConfigError(
+            (*key, "merge_chat"),
+            'must be an allowed user\'s private chat, such as "telegram:1001".',
+        )
+    if table.delivery_mode == "owner-all" and not any(
+        each.access.owner for each in agent.channels.values()
+    ):
+        raise ConfigError((*key, "delivery_mode"), "needs a chat with an owner. Set owner there.")
+    peers = {}
+    for name, peer in table.peers.items():
+        _check_name(place := (*key, "peers", name))
+        if peer.dir is None or (peer.host and not peer.dir.startswith("/")):
+            raise ConfigError(place, 'needs dir = "/srv/a2a/NAME": its mail.dir, from the root.')
+        if peer.host and not SSH_HOST.fullmatch(peer.host):
+            raise ConfigError((*place, "host"), 'must be a host as ssh takes it: "user@host".')
+        peers[name] = replace(peer, dir=_absolute(peer.dir, folder, (*place, "dir")))
+    paths: dict[str, Any] = {
+        name: _absolute(path, folder, (*key, name))
+        for name in ("dir", "spool_dir", "trust_file", "status_key_file")
+        if (path := getattr(table, name))
+    }
+    return replace(table, peers=peers, **paths)
 
 
 def _command(words: tuple[str, ...], folder: Path, key: Key) -> tuple[str, ...]:
