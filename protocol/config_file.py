@@ -15,15 +15,13 @@ from holdfast.protocol.config import (
     SSH_HOST,
     Agent,
     Config,
-    Group,
     Mail,
     Project,
-    RouteSettings,
-    Telegram,
     Voice,
-    over,
 )
+from holdfast.protocol.config_channels import Channel
 from holdfast.protocol.config_tables import ConfigError, Key, naming, read_table, suggestion
+from holdfast.protocol.config_values import Group, RouteSettings, over
 from holdfast.protocol.presets import PRESETS
 from holdfast.protocol.records import CLI, Route, address_of, channel_of
 
@@ -71,14 +69,15 @@ def read_text(file: Path, key: Key) -> str:
 
 def check_tokens_differ(agents: dict[str, Agent]) -> None:
     """Two pollers of one bot would take each other's messages."""
-    users: dict[str | None, str] = {}
+    users: dict[tuple[str, object], str] = {}
     for name, agent in agents.items():
-        if table := agent.telegram:
-            first = users.setdefault(table.token or table.token_file, name)
+        for channel, table in agent.channels.items():
+            what = table.identity_key
+            first = users.setdefault((channel, getattr(table, what) or table.secret_file), name)
             if first != name:
                 raise ConfigError(
-                    ("agents", name, "telegram"),
-                    f"has the same token as agents.{first}.telegram. Give each agent its own bot.",
+                    ("agents", name, channel),
+                    f"has the same {what} as agents.{first}.{channel}. Give each its own bot.",
                 )
 
 
@@ -114,14 +113,14 @@ def _agent(name: str, agent: Agent, folder: Path) -> Agent:
         raise ConfigError((*key, "projects", DEFAULT_PROJECT), "is the agent's own. Rename it.")
     for project in agent.projects:
         _check_name((*key, "projects", project))
-    telegram = agent.telegram and _telegram(agent.telegram, folder, (*key, "telegram"))
+    channels = {n: _channel(table, folder, (*key, n)) for n, table in agent.channels.items()}
+    agent = replace(agent, **channels)
     return replace(
         _program(agent, folder, key),
         pause_root=agent.pause_root and _absolute(agent.pause_root, folder, (*key, "pause_root")),
         projects={n: _program(p, folder, (*key, "projects", n)) for n, p in agent.projects.items()},
-        routes=_routes(replace(agent, telegram=telegram), folder, (*key, "routes")),
+        routes=_routes(agent, folder, (*key, "routes")),
         voice=agent.voice and _voice(agent.voice, folder, (*key, "voice")),
-        telegram=telegram,
         mail=agent.mail and _mail(agent.mail, agent, folder, (*key, "mail")),
     )
 
@@ -215,24 +214,26 @@ def _command(words: tuple[str, ...], folder: Path, key: Key) -> tuple[str, ...]:
     return (_absolute(program, folder, key) if "/" in program else program, *arguments)
 
 
-def _telegram(table: Telegram, folder: Path, key: Key) -> Telegram:
-    if table.token and table.token_file:
-        raise ConfigError(key, "has both token and token_file. Remove one.")
-    if not table.token and not table.token_file:
-        raise ConfigError(key, 'needs token = "$TELEGRAM_BOT_TOKEN", or token_file = "PATH".')
+def _channel(table: Channel, folder: Path, key: Key) -> Channel:
+    secret, file_key = table.secret_key, f"{table.secret_key}_file"
+    if table.secret and table.secret_file:
+        raise ConfigError(key, f"has both {secret} and {file_key}. Remove one.")
+    if not table.secret and not table.secret_file:
+        variable = f"{table.name}_{'bot_token' if secret == 'token' else secret}".upper()
+        raise ConfigError(key, f'needs {secret} = "${variable}", or {file_key} = "PATH".')
+    if table.identity_key != secret and not getattr(table, table.identity_key):
+        raise ConfigError(key, f"needs {table.identity_key}, from the developer console.")
     if not _is_url(table.api_url, ("http", "https")) or set("?#@") & set(table.api_url):
         raise ConfigError((*key, "api_url"), 'must be a plain URL, such as "https://example.org".')
     if table.proxy and not variable_in(table.proxy):
         check_proxy(table.proxy, (*key, "proxy"))
-    token_file = table.token_file and _absolute(table.token_file, folder, (*key, "token_file"))
+    pattern, form = table.group_id
     for chat in table.groups:
-        if not re.fullmatch(r"\*|-[1-9][0-9]*", chat):
-            raise ConfigError(
-                (*key, "groups", chat),
-                'is no group. Write its id with the minus sign, such as "-1001234567890", or "*".',
-            )
+        if chat != "*" and not re.fullmatch(pattern, chat):
+            raise ConfigError((*key, "groups", chat), f'is no group. Write its id {form}, or "*".')
     groups = {chat: _located(g, folder, (*key, "groups", chat)) for chat, g in table.groups.items()}
-    return replace(table, token_file=token_file, groups=groups)
+    file = table.secret_file and _absolute(table.secret_file, folder, (*key, file_key))
+    return replace(table, groups=groups, **{file_key: file})
 
 
 def _is_url(text: str, schemes: tuple[str, ...]) -> bool:

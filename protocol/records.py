@@ -3,6 +3,7 @@
 import re
 from enum import StrEnum
 from typing import NewType
+from urllib.parse import quote
 
 from msgspec import Struct
 
@@ -15,6 +16,11 @@ CLI = "cli"
 
 def route_to(channel: str, address: str | int) -> Route:
     return Route(f"{channel}:{address}")
+
+
+def room_to(channel: str, room_id: str | int) -> Route:
+    """The same for an id that may hold the characters which mark a topic or a user."""
+    return route_to(channel, quote(str(room_id), safe="+="))
 
 
 def channel_of(route: Route) -> str:
@@ -164,6 +170,7 @@ class Delivery(Record, frozen=True):
     is_answer: bool
     attempt: int
     due_ms: int
+    key: str = ""  # the same for each attempt, and unlike that of any other ledger's message
 
 
 class ToolCall(Record, frozen=True):

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import TypeVar
 
-from holdfast.protocol.config import Group
+from holdfast.protocol.config_values import Group
 from holdfast.protocol.records import Input, Route, room_of
 
 T = TypeVar("T")

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from holdfast.protocol.config import Agent, Config, Project, Telegram
+from holdfast.protocol.config import Agent, Config, Project
+from holdfast.protocol.config_channels import Channel, Telegram
 from holdfast.protocol.config_file import check_proxy, check_tokens_differ, read_text, variable_in
 from holdfast.protocol.config_tables import ConfigError, Key
 
@@ -66,29 +67,30 @@ def _resolve(name: str, agent: Agent, environ: Mapping[str, str]) -> Agent:
             n: replace(p, env=resolved(p.env, "projects", n)) for n, p in agent.projects.items()
         },
         voice=voice,
-        telegram=agent.telegram and _telegram(agent.telegram, environ, (*key, "telegram")),
+        **{n: _channel(table, environ, (*key, n)) for n, table in agent.channels.items()},
     )
 
 
-def _telegram(table: Telegram, environ: Mapping[str, str], key: Key) -> Telegram:
-    if table.token:
-        token_key = (*key, "token")
-        source = variable_in(table.token)
-        token = _look_up(table.token, environ, token_key).strip()
+def _channel(table: Channel, environ: Mapping[str, str], key: Key) -> Channel:
+    file_key = f"{table.secret_key}_file"
+    if table.secret:
+        secret_key, source = (*key, table.secret_key), variable_in(table.secret)
+        secret = _look_up(table.secret, environ, secret_key).strip()
     else:
-        token_key = (*key, "token_file")
-        source = table.token_file
-        token = read_text(Path(str(source)), token_key).strip()
-    if not _BOT_TOKEN.fullmatch(token):
-        problem = f"uses {source}, which does not hold" if source else "is not"
+        secret_key, source = (*key, file_key), table.secret_file
+        secret = read_text(Path(str(source)), secret_key).strip()
+    problem = f"uses {source}, which does not hold" if source else "is not"
+    if isinstance(table, Telegram) and not _BOT_TOKEN.fullmatch(secret):
         shape = "digits, a colon, then letters and digits"
         raise ConfigError(
-            token_key, f"{problem} a bot token ({shape}). Copy just the token from @BotFather."
+            secret_key, f"{problem} a bot token ({shape}). Copy just the token from @BotFather."
         )
+    if not re.fullmatch(r"[!-~]+", secret):
+        raise ConfigError(secret_key, f"{problem} a secret. Copy it from the developer console.")
     proxy = table.proxy and _look_up(table.proxy, environ, (*key, "proxy")).strip()
     if proxy is not None:
         check_proxy(proxy, (*key, "proxy"))
-    return replace(table, token=token, token_file=None, proxy=proxy)
+    return replace(table, proxy=proxy, **{table.secret_key: secret, file_key: None})
 
 
 def _look_up(value: str, environ: Mapping[str, str], key: Key) -> str:

@@ -7,7 +7,8 @@ from holdfast.actors.dispatcher import commands, queues
 from holdfast.actors.dispatcher.occasion import Occasion, Role
 from holdfast.actors.words import attachments
 from holdfast.actors.words import inputs as words
-from holdfast.protocol.config import Access, Agent, Group
+from holdfast.protocol.config import Agent
+from holdfast.protocol.config_values import Access, Group
 from holdfast.protocol.messages.dispatch import Arrival, Decide, Effect, Overhear
 from holdfast.protocol.messages.pairing import OfferPairing
 from holdfast.protocol.records import (

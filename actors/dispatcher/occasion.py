@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from enum import IntEnum
 
-from holdfast.protocol.config import Agent, Group
+from holdfast.protocol.config import Agent
+from holdfast.protocol.config_values import Group
 from holdfast.protocol.messages.dispatch import (
     Activity,
     Arrival,

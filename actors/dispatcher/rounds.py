@@ -6,7 +6,8 @@ from msgspec.structs import replace
 
 from holdfast.actors.dispatcher.arrivals import decide
 from holdfast.actors.dispatcher.places import plan
-from holdfast.protocol.config import Access, Agent
+from holdfast.protocol.config import Agent
+from holdfast.protocol.config_values import Access
 from holdfast.protocol.messages.dispatch import Agenda, Change, Prepare
 from holdfast.protocol.rooms import following
 from holdfast.protocol.states import ReceiptState

@@ -27,13 +27,13 @@ BATCH = 64
 BATCH_CHARS = 4_000_000
 LONGEST_BACKOFF_S = 60
 
-COLUMNS = "id, route, message, is_answer, attempt, due_ms"
+COLUMNS = "id, route, message, is_answer, attempt, due_ms, (SELECT uuid FROM ledger) || ':' || id"
 
 
 def as_delivery(row: Row) -> Delivery:
-    delivery, route, message, is_answer, attempt, due_ms = row
+    delivery, route, message, is_answer, attempt, due_ms, key = row
     body = msgspec.json.decode(message, type=Message)
-    return Delivery(delivery, route, body, bool(is_answer), attempt, due_ms)
+    return Delivery(delivery, route, body, bool(is_answer), attempt, due_ms, key)
 
 
 @transaction
@@ -94,7 +94,10 @@ def split(request: Split, books: Books) -> None:
 def begin_send(request: BeginSend, books: Books) -> bool:
     state = _state_of(books, request.delivery, request.attempt)
     if state == DeliveryState.PENDING:
-        books.move(request.delivery, DeliveryState.SENDING)
+        books.move(request.delivery, DeliveryState.SENDING, sending_ms=books.now_ms)
+        if _may_arrive_twice(books, request.delivery):
+            _settle(books, request.delivery, Unknown("the platform has forgotten its key"))
+            return False
     return state in (DeliveryState.PENDING, DeliveryState.SENDING)
 
 
@@ -112,6 +115,13 @@ def give_up_sends(books: Books, channel: str | None = None) -> None:
         _settle(books, delivery, Unknown("the channel stopped while it was sending"))
 
 
+def _may_arrive_twice(books: Books, delivery: int) -> bool:
+    """Whether an attempt whose outcome is unknown lies too far back for the platform to know it."""
+    channel, unsure_ms = books.one("SELECT channel, unsure_ms FROM outbox WHERE id = ?", delivery)
+    access = books.launch.access.get(channel)
+    return bool(unsure_ms) and books.now_ms > unsure_ms + (access.dedupes_s if access else 0) * 1000
+
+
 def _state_of(books: Books, delivery: int, attempt: int) -> str | None:
     """None unless this is the attempt under way."""
     state: str | None = books.value(
@@ -127,6 +137,13 @@ def _settle(books: Books, delivery: int, outcome: SendOutcome) -> None:
         delivery,
     )
     books.update("outbox", delivery, attempt=attempt + 1)
+    access = books.launch.access.get(channel)
+    if isinstance(outcome, Unknown) and access and access.dedupes_s:
+        books.run(
+            "UPDATE outbox SET unsure_ms = coalesce(unsure_ms, sending_ms) WHERE id = ?", delivery
+        )
+        if not _may_arrive_twice(books, delivery):
+            outcome = NotSent(outcome.cause)
     reason = None
     match outcome:
         case Sent(platform_id):

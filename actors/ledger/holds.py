@@ -142,7 +142,14 @@ def resolve(request: Resolve, books: Books) -> Hold:
     match hold.kind, request.action:
         case _, Action.RESEND:
             now_ms = books.now_ms
-            books.move(delivery, DeliveryState.PENDING, failures=0, since_ms=now_ms, due_ms=now_ms)
+            books.move(
+                delivery,
+                DeliveryState.PENDING,
+                failures=0,
+                unsure_ms=None,
+                since_ms=now_ms,
+                due_ms=now_ms,
+            )
             books.wake(topics.channel(channel_of(hold.route)))
         case _, Action.DROP:
             books.move(delivery, DeliveryState.DROPPED)

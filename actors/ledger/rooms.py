@@ -2,7 +2,7 @@
 
 from holdfast.actors.ledger.books import Books, transaction
 from holdfast.protocol import rooms, topics
-from holdfast.protocol.config import Group
+from holdfast.protocol.config_values import Group
 from holdfast.protocol.messages.channel import MoveRoom
 from holdfast.protocol.messages.dispatch import Overhear
 from holdfast.protocol.records import Route, channel_of, room_of

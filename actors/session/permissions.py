@@ -10,7 +10,8 @@ import trio
 from holdfast.actors.session import acp, calls, rules
 from holdfast.actors.session.rpc import Connection, RequestId
 from holdfast.actors.session.transcript import Transcript
-from holdfast.protocol.config import Agent, Rules
+from holdfast.protocol.config import Agent
+from holdfast.protocol.config_values import Rules
 from holdfast.protocol.messages.approvals import AskPermission, WithdrawPermission
 from holdfast.protocol.messages.session import Assignment
 from holdfast.protocol.states import ApprovalState

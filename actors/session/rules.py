@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from holdfast.actors.session.calls import Call
-from holdfast.protocol.config import Rules, Verdict
+from holdfast.protocol.config_values import Rules, Verdict
 from holdfast.protocol.messages.approvals import Ruling
 
 PATH_CHARS = 4096

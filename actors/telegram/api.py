@@ -10,7 +10,7 @@ import msgspec
 from msgspec import Struct
 
 from holdfast.actors.channel.http import Client, Form, Response, classify
-from holdfast.protocol.config import Telegram
+from holdfast.protocol.config_channels import Telegram
 from holdfast.protocol.messages.channel import NotSent, Rejected, Unknown
 
 TIMEOUT_S = 30

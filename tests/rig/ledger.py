@@ -9,7 +9,8 @@ from holdfast.actors.ledger.database import migrations, open_database
 from holdfast.actors.ledger.desk import Desk
 from holdfast.actors.runloop import Actor
 from holdfast.protocol import frames
-from holdfast.protocol.config import Access, Agent
+from holdfast.protocol.config import Agent
+from holdfast.protocol.config_values import Access
 from holdfast.protocol.frames import Sender
 from holdfast.protocol.messages.lifeline import Launch
 from holdfast.protocol.paths import HostPaths

@@ -229,6 +229,8 @@ CREATE TABLE outbox (
     failures     INTEGER NOT NULL DEFAULT 0,
     since_ms     INTEGER NOT NULL,
     due_ms       INTEGER NOT NULL,
+    sending_ms   INTEGER,
+    unsure_ms    INTEGER,                    -- of the first attempt that may have been taken
     cause        TEXT,
     platform_id  TEXT,
     message      TEXT NOT NULL               -- JSON

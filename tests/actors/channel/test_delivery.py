@@ -11,7 +11,7 @@ from holdfast.actors.channel import delivery
 from holdfast.actors.channel.pacing import Pacer, Rate
 from holdfast.actors.channel.splitting import Limits, to_parts
 from holdfast.actors.runloop import Actor
-from holdfast.protocol import config, topics
+from holdfast.protocol import config, config_channels, topics
 from holdfast.protocol.messages.channel import (
     BeginSend,
     EndSend,
@@ -25,7 +25,7 @@ from holdfast.protocol.records import Button, Message
 from tests.actors.channel.office import open_office
 from tests.rig.ledger import launch_of
 
-AGENT = config.Agent(command=("true",), telegram=config.Telegram(token="1:hunter2"))
+AGENT = config.Agent(command=("true",), telegram=config_channels.Telegram(token="1:hunter2"))
 ANN, BOB = "telegram:1", "telegram:2"
 SENT = Sent("1")
 

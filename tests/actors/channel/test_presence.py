@@ -60,26 +60,30 @@ class Scene:
 
 
 @pytest.fixture
-def scene(tmp_path, autojump_clock):
+def scene(tmp_path):
     bot = Bot(tmp_path, "", '[agents.main.telegram.groups."-100"]')
     yield Scene(bot)
     bot.close()
 
 
-async def test_a_quick_answer_is_one_message_and_nothing_else(scene):
+async def test_a_quick_answer_is_one_message_and_nothing_else(scene, autojump_clock):
     async with scene.working(f"telegram:{OWNER}"):
         await trio.sleep(0.3)
     assert scene.calls == []
 
 
-async def test_an_unchanged_preview_is_not_sent_again_but_a_draft_is_kept_from_fading(scene):
+async def test_an_unchanged_preview_is_not_sent_again_but_a_draft_is_kept_from_fading(
+    scene, autojump_clock
+):
     async with scene.working(f"telegram:{OWNER}"):
         await trio.sleep(50)
     assert (len(scene.times_of("draft")), len(scene.times_of("react"))) == (3, 1)
     assert len(scene.times_of("show_typing")) >= 10
 
 
-async def test_a_group_gets_at_most_its_allowance_and_always_has_room_for_the_answer(scene):
+async def test_a_group_gets_at_most_its_allowance_and_always_has_room_for_the_answer(
+    scene, autojump_clock
+):
     async with scene.working(GROUP):
         await scene.stream(60)
         assert scene.pacer.delay_s(GROUP) == 0
@@ -87,7 +91,7 @@ async def test_a_group_gets_at_most_its_allowance_and_always_has_room_for_the_an
     assert 10 < len(scene.times_of("edit")) < 19
 
 
-async def test_a_flood_limit_pauses_everything_in_that_chat(scene):
+async def test_a_flood_limit_pauses_everything_in_that_chat(scene, autojump_clock):
     scene.outcomes["edit"] = [NotSent("HTTP 429", retry_after_s=20)]
     async with scene.working(GROUP):
         await scene.stream(30)
@@ -96,7 +100,7 @@ async def test_a_flood_limit_pauses_everything_in_that_chat(scene):
     assert not [call for call in scene.calls if refused_at < call[1] < refused_at + 20]
 
 
-async def test_a_preview_that_may_have_been_sent_gets_no_twin(scene):
+async def test_a_preview_that_may_have_been_sent_gets_no_twin(scene, autojump_clock):
     scene.outcomes["post"] = [NotSent("no connection"), Unknown("no answer")]
     async with scene.working(GROUP):
         await scene.stream(30)
@@ -104,7 +108,7 @@ async def test_a_preview_that_may_have_been_sent_gets_no_twin(scene):
     assert scene.bot.column("SELECT turn FROM previews") == []
 
 
-async def test_nothing_is_previewed_while_the_chat_has_a_message_due(scene):
+async def test_nothing_is_previewed_while_the_chat_has_a_message_due(scene, autojump_clock):
     async with scene.working(GROUP):
         scene.bot.call(OWNER, "/status")
         await scene.stream(10)
@@ -114,7 +118,7 @@ async def test_nothing_is_previewed_while_the_chat_has_a_message_due(scene):
     assert len(scene.times_of("post")) == 1
 
 
-async def test_previews_can_be_switched_off(scene):
+async def test_previews_can_be_switched_off(scene, autojump_clock):
     async with scene.working(GROUP, previews=False):
         await scene.stream(5)
     assert {method for method, _ in scene.calls} == {"react", "show_typing"}

@@ -8,8 +8,8 @@ import pytest
 from holdfast.actors.session.acp import ToolUpdate
 from holdfast.actors.session.calls import read_call
 from holdfast.actors.session.rules import judge
-from holdfast.protocol.config import Rules
 from holdfast.protocol.config_file import build_config
+from holdfast.protocol.config_values import Rules
 from holdfast.protocol.messages.approvals import Ruling
 
 NONE = Rules()

@@ -9,7 +9,7 @@ from trio.to_thread import run_sync
 
 from holdfast.actors.runloop import Actor
 from holdfast.actors.telegram.actor import run
-from holdfast.protocol import config
+from holdfast.protocol import config, config_channels
 from holdfast.protocol.records import Button, InputKind, Message
 from tests.actors.channel.office import open_office
 from tests.rig.ledger import launch_of
@@ -40,7 +40,9 @@ class Watched(Actor):
 def running(telegram, tmp_path):
     @asynccontextmanager
     async def start(epoch=1, **settings):
-        table = config.Telegram(**{"token": telegram.token, "api_url": telegram.url} | settings)
+        table = config_channels.Telegram(
+            **{"token": telegram.token, "api_url": telegram.url} | settings
+        )
         agent = config.Agent(command=("true",), telegram=table)
         actor = Watched(launch_of("telegram", tmp_path, agent, epoch))
         async with trio.open_nursery() as nursery:

@@ -7,7 +7,7 @@ import pytest
 
 from holdfast.actors.telegram.api import Api
 from holdfast.actors.telegram.outbound import Outbound
-from holdfast.protocol import config
+from holdfast.protocol import config_channels
 from holdfast.protocol.messages.channel import NotSent, Rejected, Sent, Unknown
 from holdfast.protocol.records import Button, Delivery, Message
 from tests.simulators.proxy import Proxy
@@ -16,7 +16,9 @@ HELLO = Message("hello")
 
 
 async def send(telegram, message=HELLO, **settings):
-    table = config.Telegram(**{"token": telegram.token, "api_url": telegram.url} | settings)
+    table = config_channels.Telegram(
+        **{"token": telegram.token, "api_url": telegram.url} | settings
+    )
     async with aclosing(Api(table)) as api:
         return await Outbound(api, Path()).send(Delivery(1, "telegram:1001", message, True, 0, 0))
 
@@ -80,4 +82,4 @@ async def test_a_proxys_refusal_is_not_taken_for_telegrams(telegram):
 
 @pytest.mark.parametrize(("token", "bot_id"), [("42:abc", "42"), ("abc", ""), ("4242", "")])
 def test_the_bot_id_is_never_the_tokens_secret_part(token, bot_id):
-    assert Api(config.Telegram(token=token)).bot_id == bot_id
+    assert Api(config_channels.Telegram(token=token)).bot_id == bot_id

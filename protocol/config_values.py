@@ -1,0 +1,108 @@
+"""What the configuration's tables are made of. A description completes "It must be ..."."""
+
+from typing import Annotated, Literal, TypeVar, get_args
+
+from msgspec import Meta, Struct
+from msgspec.structs import replace
+
+from holdfast.protocol.records import Record, Route
+
+Text = Annotated[str, Meta(min_length=1, description="text in quotes")]
+Location = Annotated[str, Meta(min_length=1, description='a path in quotes, such as "/srv/repo"')]
+Secret = Annotated[str, Meta(min_length=1, description='text in quotes, or "$NAME"')]
+Url = Annotated[
+    str,
+    Meta(pattern=r"^https?://[^\s/]+\S*\Z", description='a URL, such as "https://example.org"'),
+]
+Count = Annotated[int, Meta(ge=1, description="a whole number from 1 up")]
+Switch = Annotated[bool, Meta(description="true or false")]
+Seconds = Annotated[float, Meta(gt=0, le=1e8, description="a number of seconds above 0")]
+Limit = Annotated[float, Meta(ge=0, le=1e8, description="a number of seconds, or 0 for no limit")]
+Command = Annotated[tuple[str, ...], Meta(description='a list of words, such as ["qwen", "--acp"]')]
+Environment = Annotated[dict[str, str], Meta(description='a table of NAME = "value"')]
+
+
+class Table(Struct, frozen=True, kw_only=True):
+    pass
+
+
+Verdict = Literal["allow", "ask", "deny"]
+ToolKind = Literal[
+    "read", "search", "edit", "delete", "move", "execute", "fetch", "think", "switch_mode", "other"
+]
+DispatchMode = Annotated[
+    Literal["collect", "followup", "steer"], Meta(description='"collect", "followup" or "steer"')
+]
+
+
+class Rules(Table, frozen=True):
+    """What is done with an agent's requests for permission."""
+
+    kinds: Annotated[
+        dict[ToolKind, Verdict],
+        Meta(description=f'a table of "allow", "ask" or "deny" by {", ".join(get_args(ToolKind))}'),
+    ] = {}
+    commands: Annotated[
+        dict[
+            Annotated[str, Meta(pattern=r"^[^;&|<>`$()*\\\n\"']*\w[^;&|<>`$()*\\\n\"']*\Z")],
+            Verdict,
+        ],
+        Meta(
+            description='a table of "allow", "ask" or "deny" by the plain words that a command '
+            'starts with, such as { "git status" = "allow" }'
+        ),
+    ] = {}
+
+
+class RouteSettings(Table, frozen=True):
+    """What differs for one chat. What a topic's leaves out is taken from its group's."""
+
+    dispatch_mode: DispatchMode | None = None
+    rules: Rules | None = None
+    instructions: Text | None = None
+    cwd: Location | None = None
+
+
+class Group(RouteSettings, frozen=True):
+    """A listed group. What it leaves out is taken from the group `*`."""
+
+    senders: (
+        Annotated[Literal["allowed", "open"], Meta(description='"allowed" or "open"')] | None
+    ) = None
+    session_scope: (
+        Annotated[
+            Literal["thread", "user", "single"], Meta(description='"thread", "user" or "single"')
+        ]
+        | None
+    ) = None
+    require_mention: Switch | None = None
+    context_lines: (
+        Annotated[int, Meta(ge=0, le=50, description="a whole number from 0 to 50")] | None
+    ) = None
+
+
+GROUP_DEFAULTS = Group(
+    senders="allowed", session_scope="thread", require_mention=True, context_lines=0
+)
+
+T = TypeVar("T", bound=Table)
+
+
+def over(table: T, *defaults: Table | None) -> T:
+    """`table`, with what it leaves out taken from the first of `defaults` that has it."""
+    for default in filter(None, defaults):
+        gaps = (name for name in table.__struct_fields__ if getattr(table, name) is None)
+        table = replace(table, **{name: getattr(default, name, None) for name in gaps})
+    return table
+
+
+class Access(Record, frozen=True):
+    """Who may use a channel and where, in terms that name no platform."""
+
+    allowed: frozenset[str]
+    owner: str | None = None
+    owner_route: Route | None = None
+    groups: dict[Route, Group] = {}  # with nothing left out
+    names: tuple[str, ...] = ()
+    pairing: bool = False
+    dedupes_s: float = 0  # for so long, the platform takes a repeated send only once
