@@ -4,6 +4,10 @@ import re
 import tomllib
 from pathlib import Path
 
+import pytest
+
+from holdfast.protocol.config_file import load_config
+
 ROOT = Path(__file__).parent.parent
 
 
@@ -27,3 +31,17 @@ def test_every_test_that_the_docs_name_exists():
 
     assert named
     assert named - defined == set()
+
+
+@pytest.mark.parametrize("example", sorted(ROOT.glob("deploy/*.toml")), ids=lambda path: path.name)
+def test_an_example_configuration_loads(example):
+    assert load_config(example).agents
+
+
+def test_every_link_in_the_docs_leads_to_a_page_and_a_heading():
+    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
+        for target, anchor in re.findall(r"\]\(([\w./-]*)(?:#([\w-]+))?\)", page.read_text()):
+            text = (page.parent / target if target else page).read_text().lower()
+            headings = re.findall(r"(?m)^#+ (.*)", text)
+            slugs = [re.sub(r"[^\w -]", "", heading).replace(" ", "-") for heading in headings]
+            assert not anchor or anchor in slugs, f"{page.name}: {target}#{anchor}"

@@ -11,6 +11,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from holdfast.actors.session import acp
+from holdfast.actors.tools import TOOLS
 from holdfast.protocol.messages.approvals import Ask
 from holdfast.protocol.records import Record
 
@@ -20,6 +21,7 @@ DIFFED_LINES = 5000
 
 # Any other program of these names may be the agent's own, and so stays a part of the command.
 _SHELL = re.compile(r"((/usr(/local)?)?/bin/)?(sh|bash|zsh)")
+_OWN_TITLES = {prefix + name for prefix in ("mcp__holdfast__", "holdfast: ") for name in TOOLS}
 _PATH_KEYS = ("path", "file_path", "filepath", "filePath", "absolute_path", "dir_path", "directory")
 
 
@@ -28,6 +30,7 @@ class Call(Record, frozen=True):
     command: str | None = None
     paths: tuple[str, ...] = ()
     arguments: Any = None
+    is_own: bool = False  # one of holdfast's tools, which check their own bounds
 
 
 def clarify(tool: acp.ToolUpdate, kinds: Mapping[str, str]) -> acp.ToolUpdate:
@@ -60,6 +63,7 @@ def read_call(tool: acp.ToolUpdate) -> Call:
         command if kind == "execute" else None,
         tuple(dict.fromkeys(path for path in paths if path and isinstance(path, str))),
         tool.raw_input,
+        kind == "other" and tool.title in _OWN_TITLES,
     )
 
 

@@ -43,6 +43,8 @@ def judge(
         return _BY_COMMAND[by_command]
     if by_kind:
         return _BY_KIND[by_kind]
+    if call.is_own:
+        return Ruling.ALLOW
     is_attachment = attachments and call.paths and all(map(os.path.isabs, call.paths))
     places = [Path(cwd), attachments] if attachments and is_attachment else [Path(cwd)]
     return Ruling.ALLOW if any(_only_looks_inside(call, place) for place in places) else Ruling.ASK

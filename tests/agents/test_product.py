@@ -10,9 +10,8 @@ from contextlib import suppress
 import psutil
 import pytest
 
-from holdfast.protocol.client import Client
 from tests.agents import install
-from tests.agents.conversation import TIMEOUT_S, conversation_with
+from tests.agents.conversation import conversation_with
 from tests.agents.directives import (
     NOTHING_REMEMBERED,
     RESULT_PREFIX,
@@ -31,7 +30,6 @@ from tests.rig.host import OWNER, is_alive
 pytestmark = [pytest.mark.agents, pytest.mark.timeout(300)]
 
 NAMES = os.environ.get("AGENTS", "").split() or install.DEFAULT_AGENTS
-ASK_FOR_MCP_TOOLS = ("qwen", "claude", "codex")
 WITHOUT_REPLAY = ("dsh",)
 ENDLESS = "touch endless && tail -f endless"
 STOPPED = "The turn was stopped."
@@ -200,20 +198,9 @@ def test_new_forgets_the_context(chat):
 def test_the_agent_sends_a_file_with_holdfasts_tool(chat):
     content = bytes(range(256)) * 40
     (chat.cwd / "report.bin").write_bytes(content)
+
     prompt = mcp("holdfast", "send_file", path="report.bin", caption="The report")
+    file = chat.ask(prompt, lambda sent: sent.data)
 
-    questions = []
-
-    def approve(question):
-        questions.append(question)
-        chat.host.call("send", "/approve")
-
-    with Client(chat.host.state_dir) as client:
-        outcome = client.wait(client.send(prompt), timeout_s=TIMEOUT_S, on_question=approve)
-
-    assert len(questions) == (chat.name in ASK_FOR_MCP_TOOLS)
-    assert all("asks to use a tool" in text and "send_file" in text for text in questions)
-    assert "report.bin is on its way" in outcome.answer
-    (stored,) = (chat.host.state_dir / "agents/main/outgoing").iterdir()
-    assert stored.read_bytes() == content
-    assert any("The report" in text and str(stored) in text for text in outcome.notices)
+    assert (file.data, file.text) == (content, "The report")
+    chat.hear("report.bin is on its way", after=file)

@@ -19,8 +19,8 @@ def listing(host):
 
 def test_each_topic_is_a_conversation_and_is_answered_in_place(listing, telegram, agents):
     listing(FORUM, senders="open")
-    topic = telegram.open_topic(OWNER, FORUM)
     telegram.say(OWNER, "just talking", chat_id=FORUM)
+    topic = telegram.open_topic(OWNER, FORUM)
     there = telegram.say(STRANGER, f"{BOT} in the topic", chat_id=FORUM, topic=topic)
     telegram.say(FRIEND, f"{BOT} in general", chat_id=FORUM)
 

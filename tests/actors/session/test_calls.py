@@ -3,12 +3,12 @@
 import pytest
 
 from holdfast.actors.session.acp import ToolUpdate
-from holdfast.actors.session.calls import COMMAND_CHARS, DIFFED_LINES, read_call, show
+from holdfast.actors.session.calls import COMMAND_CHARS, DIFFED_LINES, clarify, read_call, show
 
 
 def shown(kinds=None, **fields):
-    tool = ToolUpdate("id", **fields)
-    return show(tool, read_call(tool, kinds or {}))
+    tool = clarify(ToolUpdate("id", **fields), kinds or {})
+    return show(tool, read_call(tool))
 
 
 def edit(old, new):

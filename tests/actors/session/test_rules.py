@@ -17,7 +17,7 @@ GIT = Rules(commands={"git": "allow", "git push": "ask", "rm": "deny"})
 
 
 def ruling(kind, arguments, agent=NONE, route=NONE, cwd="/srv/repo", attachments=None):
-    call = read_call(ToolUpdate("id", kind=kind, raw_input=arguments), {})
+    call = read_call(ToolUpdate("id", kind=kind, raw_input=arguments))
     return judge(call, str(cwd), agent, route, attachments)
 
 
@@ -162,3 +162,16 @@ def test_the_manuals_example_does_what_the_manual_says(tmp_path):
     assert run("ls; A=1 /bin/rm x", agent.rules) is Ruling.DENY
     assert run("git log", agent.rules, route) is Ruling.ALLOW
     assert run("make test", agent.rules, route) is Ruling.DENY
+
+
+@pytest.mark.parametrize(
+    ("title", "kind", "rules", "expected"),
+    [
+        ("mcp__holdfast__send_file", "other", NONE, Ruling.ALLOW),
+        ("mcp__holdfast__send_file", "other", Rules(kinds={"other": "ask"}), Ruling.ASK),
+        ("mcp__holdfast__send_file", "execute", NONE, Ruling.ASK),
+        ("mcp__holdfast__x__send_file", "other", NONE, Ruling.ASK),
+    ],
+)
+def test_holdfasts_own_tools_are_allowed_unless_a_rule_says_otherwise(title, kind, rules, expected):
+    assert judge(read_call(ToolUpdate("id", title, kind)), "/srv", rules, NONE) is expected
