@@ -3,7 +3,6 @@
 import os
 import signal
 import subprocess
-from collections.abc import Mapping
 from contextlib import suppress
 
 import trio
@@ -16,9 +15,8 @@ LEAVE_S = 3
 class Companion:
     """A process on the person's terminal, which the host's own log is kept away from."""
 
-    def __init__(self, command: list[str], environment: Mapping[str, str], terminal: int) -> None:
+    def __init__(self, command: list[str], terminal: int) -> None:
         self._command = command
-        self._environment = environment
         self._terminal = terminal
         self._process: subprocess.Popen[bytes] | None = None
         self._exit = Exit()
@@ -26,7 +24,7 @@ class Companion:
     async def run(self, reaper: Reaper) -> None:
         """Returns when the person has left."""
         self._process = subprocess.Popen(  # noqa: ASYNC220
-            self._command, env=self._environment, stderr=self._terminal
+            self._command, stderr=self._terminal
         )
         self._process.returncode = 0  # the reaper collects it, and Popen must not try to
         self._exit = reaper.expect(self._process.pid)

@@ -3,14 +3,13 @@
 import re
 import secrets
 from collections.abc import Callable, Mapping
-from importlib.metadata import version
 from os import getpid
 from typing import Any
 
 import msgspec
 import trio
 
-from holdfast.protocol import frames, topics
+from holdfast.protocol import VERSION, frames, topics
 from holdfast.protocol.frames import Call, Code, R, Refusal, Request
 from holdfast.protocol.link import Ledger
 from holdfast.protocol.log import log
@@ -157,9 +156,7 @@ class Control:
             for agent in self._ledgers:
                 nursery.start_soon(summarize, agent)
         actors = [child.status() for child in self._children()]
-        return HostStatus(
-            getpid(), version("holdfast"), self.stopping, actors, [*summaries.values()]
-        )
+        return HostStatus(getpid(), VERSION, self.stopping, actors, [*summaries.values()])
 
     async def _send(self, request: control.Send) -> Receipt:
         agent = self._agent(request.agent)

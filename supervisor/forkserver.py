@@ -2,7 +2,8 @@
 
 It holds no thread, event loop, ZeroMQ context, lock or secret. For each socket that it is handed,
 it forks twice and reports the pid, so that the actor is the supervisor's child and not its own.
-Run as `python -m holdfast.supervisor.forkserver DESCRIPTOR ACTOR...`.
+The first is forked at boot; a replacement runs as
+`python -m holdfast.supervisor.forkserver DESCRIPTOR ACTOR...`.
 """
 
 import gc
@@ -11,25 +12,42 @@ import os
 import socket
 import sys
 import traceback
+from pathlib import Path
 from typing import NoReturn
 
 from holdfast.supervisor.lean import skip_optional_imports
 
 
-def main() -> None:
+def preload(actors: list[str], *modules: str) -> None:
     gc.disable()
     skip_optional_imports()
-    from holdfast.actors.processes import set_name
     from holdfast.supervisor.roster import ENTRIES
 
-    set_name("hf-forkserver")
-    requests = socket.socket(fileno=int(sys.argv[1]))
-    requests.set_inheritable(False)
-    for actor in sys.argv[2:]:
-        importlib.import_module(ENTRIES[actor])
+    for module in (*(ENTRIES[actor] for actor in actors), *modules):
+        importlib.import_module(module)
     gc.freeze()  # or each child's first collection would copy every page
 
-    while descriptors := socket.recv_fds(requests, 1, 1)[1]:
+
+def serve(requests: socket.socket) -> NoReturn:
+    try:
+        os.setsid()  # Ctrl-C is for the supervisor, which stops its actors in order
+        os.chdir("/")
+        with Path(os.devnull).open("r+b") as nothing:
+            for stream in (0, 1, 2):
+                os.dup2(nothing.fileno(), stream)
+        _serve(requests)
+    finally:
+        os._exit(0)
+
+
+def _serve(requests: socket.socket) -> None:
+    from holdfast.actors.processes import set_name
+
+    set_name("hf-forkserver")
+    requests.set_inheritable(False)
+    while descriptors := socket.recv_fds(requests, 1, 2)[1]:
+        os.dup2(descriptors[1], 2)  # the log
+        os.close(descriptors[1])
         with socket.socket(fileno=descriptors[0]) as lifeline:
             lifeline.set_inheritable(False)
             report, reporting = os.pipe()
@@ -70,4 +88,5 @@ def _be_actor(lifeline: socket.socket) -> int:
 
 
 if __name__ == "__main__":
-    main()
+    preload(sys.argv[2:])
+    serve(socket.socket(fileno=int(sys.argv[1])))

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import socket
 from collections.abc import AsyncIterator, Mapping
 from contextlib import AsyncExitStack
 from functools import partial
@@ -9,6 +10,7 @@ from functools import partial
 import trio
 import zmq
 
+from holdfast.actors.processes import set_name
 from holdfast.actors.words.phrases import duration
 from holdfast.protocol import topics
 from holdfast.protocol.config import Config
@@ -25,6 +27,7 @@ from holdfast.supervisor import roster
 from holdfast.supervisor.child import STOP_S, Child, Household
 from holdfast.supervisor.companion import Companion
 from holdfast.supervisor.control import Control
+from holdfast.supervisor.handover import Handover
 from holdfast.supervisor.sessions import Sessions
 from holdfast.supervisor.spawner import Spawner
 
@@ -37,18 +40,10 @@ class CannotStart(Exception):
     """The text says why, and what to do."""
 
 
-def serve(
-    config: Config,
-    environment: Mapping[str, str],
-    *,
-    log_to_file: bool = False,
-    companion: list[str] | None = None,
-) -> int:
-    """Run the host until it is told to stop, or until its `companion` command exits.
-
-    `config` has its secrets resolved, and `environment`, which the children get, holds none.
-    Returns the exit status, which is the companion's if that ended the run.
-    """
+def serve(handover: Handover, fork_server: tuple[int, socket.socket]) -> int:
+    """Run the host until it is told to stop. The exit status is the companion's, if it left."""
+    set_name("holdfast")
+    config, companion = handover.config, handover.companion
     paths = HostPaths(config.state_dir)
     try:
         paths.create()
@@ -57,17 +52,17 @@ def serve(
         for agent in config.agents:
             paths.agent(agent).create()
         terminal = os.dup(2)
-        if log_to_file:
+        if companion:
             _log_to_file(paths)
     except OSError as error:
         raise CannotStart(
             f"The state directory {paths.root} cannot be used ({error}). Mend it, or set another."
         ) from error
     start_logging(actor="supervisor")
-    chat = Companion(companion, environment, terminal) if companion else None
+    chat = Companion(companion, terminal) if companion else None
     try:
         with lock:
-            failure, status = trio.run(_run, config, environment, chat)
+            failure, status = trio.run(_run, config, fork_server, chat)
     finally:
         os.dup2(terminal, 2)
     if failure:
@@ -84,7 +79,7 @@ def _log_to_file(paths: HostPaths) -> None:
 
 
 async def _run(
-    config: Config, environment: Mapping[str, str], companion: Companion | None
+    config: Config, fork_server: tuple[int, socket.socket], companion: Companion | None
 ) -> tuple[str | None, int]:
     paths = HostPaths(config.state_dir)
     async with AsyncExitStack() as stack:
@@ -92,10 +87,9 @@ async def _run(
         if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as it is under nohup
             stops.append(signal.SIGHUP)
         signals = stack.enter_context(trio.open_signal_receiver(*stops))
-        actors = {"session"}.union(*map(roster.permanent, config.agents.values()))
         publisher = stack.enter_context(Publisher(paths.events))
         publish = partial(publisher.publish, topics.CHANGES)
-        home = Household(config, Spawner(actors, environment), publish)
+        home = Household(config, Spawner(roster.needed_by(config), fork_server), publish)
         sender = Sender(home.run, "supervisor", 1)
         ledgers = {
             agent: await stack.enter_async_context(
@@ -104,13 +98,13 @@ async def _run(
             for agent in config.agents
         }
         host = Host(home, ledgers)
-        socket = stack.enter_context(Endpoint(zmq.ROUTER))
-        socket.socket.bind(paths.control.endpoint)
+        calls = stack.enter_context(Endpoint(zmq.ROUTER))
+        calls.socket.bind(paths.control.endpoint)
 
         services = await stack.enter_async_context(trio.open_nursery())
         await services.start(home.spawner.reaper.run)
         services.start_soon(publisher.greet_subscribers)
-        services.start_soon(host.control.serve, socket, publisher)
+        services.start_soon(host.control.serve, calls, publisher)
         services.start_soon(host.obey, signals)
         if companion:
             services.start_soon(host.accompany, companion)

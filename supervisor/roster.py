@@ -4,7 +4,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from holdfast.protocol.config import Agent
+from holdfast.protocol.config import Agent, Config
 
 # The module whose `run` is the actor. A new channel is one line here.
 ENTRIES = {
@@ -26,6 +26,11 @@ def permanent(agent: Agent) -> list[str]:
         *(["pause"] if agent.pause_root else []),
         *agent.channels,
     ]
+
+
+def needed_by(config: Config) -> set[str]:
+    """Only these are imported."""
+    return {"session"}.union(*map(permanent, config.agents.values()))
 
 
 def settings_for(actor: str, agent: Agent) -> Agent:

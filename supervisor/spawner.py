@@ -5,7 +5,8 @@ import signal
 import socket
 import subprocess
 import sys
-from collections.abc import Iterable, Mapping
+from array import array
+from collections.abc import Iterable
 from contextlib import suppress
 
 import trio
@@ -17,15 +18,20 @@ ANSWER_S = 30
 
 
 class Spawner:
-    def __init__(self, actors: Iterable[str], environment: Mapping[str, str]) -> None:
+    def __init__(self, actors: Iterable[str], server: tuple[int, socket.socket]) -> None:
+        """`server` is the first fork server's pid, and its socket."""
         self.reaper = Reaper()
         self._actors = sorted(actors)
-        self._environment = environment
-        self._requests: trio.socket.SocketType | None = None
+        self._server_pid, requests = server
+        with requests:
+            self._requests: trio.socket.SocketType | None = trio.socket.from_stdlib_socket(
+                requests.dup()
+            )
+        self._server_exit = self.reaper.expect(self._server_pid)
         processes.become_subreaper()
         # A shell may leave children to what it executes, and init inherits everybody's orphans.
-        self._only_own_children = os.getpid() != 1 and not Census().children(os.getpid())
-        self._start_server()
+        children = {child.pid for child in Census().children(os.getpid())}
+        self._only_own_children = os.getpid() != 1 and children <= {self._server_pid}
 
     async def spawn(self) -> tuple[Process, Exit, trio.socket.SocketType]:
         """A new actor that waits for its `Launch` on the returned lifeline. Raises `OSError`."""
@@ -54,7 +60,7 @@ class Spawner:
             await self._server_exit.came.wait()
 
     async def _fork(self, descriptor: int) -> Process:
-        rights = (socket.SOL_SOCKET, socket.SCM_RIGHTS, descriptor.to_bytes(4, sys.byteorder))
+        rights = (socket.SOL_SOCKET, socket.SCM_RIGHTS, array("i", [descriptor, 2]).tobytes())
         self.reaper.collect()
         if self._requests is None or self._server_exit.came.is_set():
             self._start_server()
@@ -72,21 +78,16 @@ class Spawner:
         with theirs:
             os.set_blocking(descriptor := theirs.fileno(), True)
             module = "holdfast.supervisor.forkserver"
-            self._server = subprocess.Popen(
+            server = subprocess.Popen(
                 [sys.executable, "-P", "-m", module, str(descriptor), *self._actors],
-                env=self._environment,
-                cwd="/",
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.DEVNULL,
                 pass_fds=[descriptor],
-                start_new_session=True,  # Ctrl-C is for the supervisor, which stops them in order
             )
-        self._server.returncode = 0  # the reaper collects it, and Popen must not try to
-        self._server_exit = self.reaper.expect(self._server.pid)
+        server.returncode = 0  # the reaper collects it, and Popen must not try to
+        self._server_pid, self._server_exit = server.pid, self.reaper.expect(server.pid)
 
     def _stop_server(self) -> None:
         if self._requests:
             self._requests.close()
             self._requests = None
             if not self._server_exit.came.is_set():
-                os.kill(self._server.pid, signal.SIGKILL)
+                os.kill(self._server_pid, signal.SIGKILL)

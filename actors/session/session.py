@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
-from importlib.metadata import version
 from typing import Any
 
 import msgspec
@@ -13,6 +12,7 @@ from holdfast.actors.session.process import preset_of
 from holdfast.actors.session.rpc import Connection, Handler, RemoteError, RequestId
 from holdfast.actors.session.station import Station
 from holdfast.actors.words import errands as words
+from holdfast.protocol import VERSION
 from holdfast.protocol.log import log
 from holdfast.protocol.messages.errands import ErrandKind
 from holdfast.protocol.records import Evidence
@@ -23,7 +23,7 @@ _HELLO = {
         "fs": {"readTextFile": False, "writeTextFile": False},
         "terminal": False,
     },
-    "clientInfo": {"name": "holdfast", "version": version("holdfast")},
+    "clientInfo": {"name": "holdfast", "version": VERSION},
 }
 _NEWS = ("available_commands_update", "current_mode_update", "config_option_update")
 

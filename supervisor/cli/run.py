@@ -19,7 +19,7 @@ from holdfast.protocol.secrets import TOKEN_VARIABLE, resolve_secrets
 from holdfast.supervisor.cli.exits import Exit, Quit
 from holdfast.supervisor.cli.options import Target, target_options, utf8
 from holdfast.supervisor.cli.output import note
-from holdfast.supervisor.lean import skip_optional_imports
+from holdfast.supervisor.handover import Handover, give
 
 # An actor's launch carries its agent's table, and its allowed users a second time as text.
 AGENT_BYTES = PACKET_BYTES // 4
@@ -74,13 +74,7 @@ def run(
         chat = ["-P", "-m", "holdfast.supervisor.cli", "chat", "--state-dir", config.state_dir]
         companion = [sys.executable, *chat]
 
-    skip_optional_imports()
-    from holdfast.supervisor.host import CannotStart, serve
-
-    try:
-        sys.exit(serve(config, environment, log_to_file=bool(companion), companion=companion))
-    except CannotStart as error:
-        raise Quit(Exit.FAILED, str(error)) from None
+    give(Handover(config, companion), environment)
 
 
 def _ready(config: Config) -> tuple[Config, dict[str, str]]:

@@ -1,0 +1,40 @@
+"""The supervisor's first moments: `python -m holdfast.supervisor.boot DESCRIPTOR ACTOR...`.
+
+`holdfast run` checks the configuration and then becomes this, in an environment with no secret.
+The fork server is forked before the secrets are read from the descriptor. So it holds none, and yet
+the supervisor and every actor share one copy of the libraries.
+"""
+
+import gc
+import os
+import signal
+import socket
+import sys
+
+from holdfast.supervisor import forkserver
+
+
+def main() -> int:
+    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)  # nothing needs stopping in order yet
+    descriptor, *actors = sys.argv[1:]
+    forkserver.preload(actors, "holdfast.supervisor.host")
+    ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
+    if (pid := os.fork()) == 0:
+        os.close(int(descriptor))
+        ours.close()
+        forkserver.serve(theirs)
+    theirs.close()
+    gc.enable()
+
+    from holdfast.supervisor import handover, host
+
+    try:
+        return host.serve(handover.take(int(descriptor)), (pid, ours))
+    except host.CannotStart as error:
+        print(error, file=sys.stderr)
+        return 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,33 @@
+"""From `holdfast run` to the supervisor, which takes its place under the same pid."""
+
+import os
+import sys
+from collections.abc import Mapping
+from typing import NoReturn
+
+import msgspec
+
+from holdfast.protocol.config import Config
+from holdfast.protocol.records import Record
+from holdfast.supervisor import roster
+
+
+class Handover(Record, frozen=True):
+    config: Config  # with its secrets resolved
+    companion: list[str] | None  # a command that has the terminal, and whose exit ends the run
+
+
+def give(handover: Handover, environment: Mapping[str, str]) -> NoReturn:
+    """`environment`, which all later processes inherit, must hold no secret."""
+    descriptor = os.memfd_create("holdfast", 0)
+    with open(descriptor, "wb", closefd=False) as file:
+        file.write(msgspec.msgpack.encode(handover))
+    actors = sorted(roster.needed_by(handover.config))
+    arguments = ["-P", "-m", "holdfast.supervisor.boot", str(descriptor), *actors]
+    os.execve(sys.executable, [sys.executable, *arguments], environment)
+
+
+def take(descriptor: int) -> Handover:
+    with open(descriptor, "rb") as file:
+        file.seek(0)
+        return msgspec.msgpack.decode(file.read(), type=Handover)
