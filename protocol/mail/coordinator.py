@@ -1,0 +1,80 @@
+"""Verifying a coordinator's signed letter."""
+
+from collections.abc import Callable
+
+from holdfast.protocol.mail.envelope import Action, Envelope, Reason, check_terms, unwrap
+from holdfast.protocol.mail.forms import (
+    Cancel,
+    Decision,
+    Flaw,
+    Form,
+    Goal,
+    Message,
+    Probe,
+    Supersede,
+    UnknownForm,
+    form_of,
+)
+from holdfast.protocol.mail.letters import Letter, letter_of
+from holdfast.protocol.mail.trust import Identity, Trust
+from holdfast.protocol.records import Record
+
+_ACTIONS = {
+    Message: Action.MESSAGE,
+    Goal: Action.GOAL,
+    Decision: Action.DECISION,
+    Supersede: Action.SUPERSEDE,
+    Cancel: Action.CANCEL,
+    Probe: Action.PROBE,
+}
+
+
+class SignedLetter(Record, frozen=True):
+    key_id: str
+    envelope: Envelope
+    letter: Letter
+    form: Form
+
+
+def verify_letter(
+    data: bytes,
+    trust: Trust | None,
+    me: Identity,
+    now_ms: int,
+    is_replay: Callable[[str], bool] = lambda delivery_id: False,
+) -> SignedLetter | Reason:
+    """Without `is_replay`, the caller must refuse a `delivery_id` that it accepted before."""
+    sealed = unwrap(data)
+    if isinstance(sealed, Reason):
+        return sealed
+    envelope = sealed.envelope
+    if envelope.action is Action.STOP:
+        return Reason.INVALID_WRAPPER
+    if trust is None:
+        return Reason.TRUST_UNAVAILABLE
+    if reason := check_terms(envelope, trust, me, now_ms):
+        return reason
+    if sealed.key_id not in trust.keys:
+        return Reason.KEY_UNKNOWN
+    if not sealed.is_signed_by(trust.keys[sealed.key_id]):
+        return Reason.SIGNATURE_INVALID
+    if is_replay(envelope.delivery_id):
+        return Reason.REPLAY
+    content = read_payload(envelope)
+    if isinstance(content, Reason):
+        return content
+    return SignedLetter(sealed.key_id, envelope, *content)
+
+
+def read_payload(envelope: Envelope) -> tuple[Letter, Form] | Reason:
+    """The letter inside, if it is what the envelope says that it is."""
+    letter = letter_of(envelope.payload)
+    form = form_of(letter, envelope.to)
+    if isinstance(form, UnknownForm) and form.flaw is Flaw.MISPLACED_SIGNATURE:
+        return Reason.INVALID_PAYLOAD
+    inner_id = None if isinstance(form, Message | Goal) else form.delivery_id
+    if inner_id not in (None, envelope.delivery_id):
+        return Reason.ACTION_OR_ID_MISMATCH
+    if not isinstance(form, UnknownForm) and _ACTIONS[type(form)] is not envelope.action:
+        return Reason.ACTION_OR_ID_MISMATCH
+    return letter, form

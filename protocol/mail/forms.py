@@ -1,0 +1,142 @@
+"""What a letter asks for: plain text, or one of the forms in a version 2 envelope."""
+
+import re
+from enum import StrEnum
+from typing import Any
+
+from holdfast.protocol.mail.letters import Letter
+from holdfast.protocol.mail.rules import is_id, parse_object, trimmed
+from holdfast.protocol.mail.trust import Identity
+from holdfast.protocol.records import Record
+
+V2_MARK = "[a2a-envelope"
+V2_HEADER = f"{V2_MARK} version=2]"
+
+_SIGNED_MARKS = ("[coordinator-signature", "[task-stop-status")
+_GOAL = re.compile(r"/goal(?:\s+|\Z)")
+
+
+class Flaw(StrEnum):
+    UNSUPPORTED_VERSION = "unsupported_version"
+    INVALID_METADATA = "invalid_metadata"
+    UNSUPPORTED_KIND = "unsupported_kind"
+    RECIPIENT_MISMATCH = "recipient_mismatch"
+    MISPLACED_SIGNATURE = "misplaced_signature"  # a status, or a wrapper that is not at byte 0
+    SIGNATURE_REQUIRED = "signature_required"
+
+
+class Message(Record, frozen=True, tag=True):
+    text: str
+
+
+class Goal(Record, frozen=True, tag=True):
+    argument: str  # what follows `/goal`
+
+
+class Decision(Record, frozen=True, tag=True):
+    delivery_id: str
+    decision_id: str
+    text: str
+
+
+class Supersede(Record, frozen=True, tag=True):
+    delivery_id: str
+    decision_id: str
+    target: str  # the id of an earlier decision for this same ledger
+    text: str
+
+
+class Cancel(Record, frozen=True, tag=True):
+    delivery_id: str
+    target: str
+    text: str
+
+
+class Probe(Record, frozen=True, tag=True):
+    delivery_id: str
+    target: str | None = None
+    is_ledger_only: bool = False  # its `reply_channel` is the ledger
+
+
+class UnknownForm(Record, frozen=True, tag=True):
+    """To be held, never run."""
+
+    flaw: Flaw
+    text: str
+    delivery_id: str | None = None
+
+
+Form = Message | Goal | Decision | Supersede | Cancel | Probe | UnknownForm
+
+
+def unsigned_form(letter: Letter, me: Identity) -> Message | Probe | UnknownForm:
+    """Without a signature `/goal` is only text, and only a probe is honoured."""
+    match form := form_of(letter, me):
+        case Goal():
+            return Message(letter.text)
+        case Decision() | Supersede() | Cancel():
+            return UnknownForm(Flaw.SIGNATURE_REQUIRED, form.text, form.delivery_id)
+        case _:
+            return form
+
+
+def form_of(letter: Letter, me: Identity) -> Form:
+    text = letter.text
+    if text.startswith(_SIGNED_MARKS):
+        return UnknownForm(Flaw.MISPLACED_SIGNATURE, text)
+    if not text.startswith(V2_MARK):
+        goal = _GOAL.match(text)
+        return Goal(text[goal.end() :]) if goal else Message(text)
+    header, _, rest = text.partition("\n")
+    line, _, body = rest.partition("\n")
+    body = trimmed(body)
+    if header != V2_HEADER:
+        return UnknownForm(Flaw.UNSUPPORTED_VERSION, body)
+    fields = parse_object(line) or {}
+    if not is_id(delivery_id := fields.get("delivery_id")):
+        return UnknownForm(Flaw.INVALID_METADATA, body)
+    form = _v2_form(fields, delivery_id, body, me)
+    return UnknownForm(form, body, delivery_id) if isinstance(form, Flaw) else form
+
+
+def _v2_form(fields: dict[str, Any], delivery_id: str, body: str, me: Identity) -> Form | Flaw:
+    match fields:
+        case {"kind": "capability_probe", "recipient": {"id": name}}:
+            if name != me.name:
+                return Flaw.RECIPIENT_MISMATCH
+            earlier = fields.get("supersedes")
+            target = earlier.get("decision_id") if isinstance(earlier, dict) else None
+            is_ledger_only = fields.get("reply_channel") == "ledger"
+            return Probe(delivery_id, target if is_id(target) else None, is_ledger_only)
+        case {
+            "kind": "decision" | "task-control/1",
+            "recipient": {"id": name, "ledger_uuid": uuid},
+        }:
+            if Identity(name, uuid) != me:
+                return Flaw.RECIPIENT_MISMATCH
+            return _order(fields, delivery_id, body, me) if body else Flaw.INVALID_METADATA
+        case {"kind": "capability_probe" | "decision" | "task-control/1"}:
+            return Flaw.INVALID_METADATA
+    return Flaw.UNSUPPORTED_KIND
+
+
+def _order(fields: dict[str, Any], delivery_id: str, body: str, me: Identity) -> Form | Flaw:
+    match fields:
+        case {"kind": "decision", "decision_id": decision_id} if is_id(decision_id):
+            if fields.get("supersedes") is None:
+                return Decision(delivery_id, decision_id, body)
+            target = _target(fields["supersedes"], me)
+            if isinstance(target, Flaw):
+                return target
+            return Supersede(delivery_id, decision_id, target, body)
+        case {"kind": "task-control/1", "op": "cancel", "target": entry}:
+            target = _target(entry, me)
+            return target if isinstance(target, Flaw) else Cancel(delivery_id, target, body)
+    return Flaw.INVALID_METADATA
+
+
+def _target(entry: object, me: Identity) -> str | Flaw:
+    match entry:
+        case {"decision_id": target, "recipient": name, "ledger_uuid": uuid} if is_id(target):
+            return target if Identity(name, uuid) == me else Flaw.RECIPIENT_MISMATCH
+    return Flaw.INVALID_METADATA

@@ -1,0 +1,56 @@
+"""Where an agent's keys, trust file and known peers are: as its table says, or in `keys/`."""
+
+from pathlib import Path
+
+from nacl.signing import SigningKey
+
+from holdfast.protocol.config import Mail
+from holdfast.protocol.mail.keys import Signer, read_private_key
+from holdfast.protocol.mail.rules import sha256_hex
+
+
+def mail_dir(mail: Mail) -> Path:
+    assert mail.dir, "a loaded configuration has it"
+    return Path(mail.dir)
+
+
+def keys_dir(mail: Mail) -> Path:
+    return mail_dir(mail) / "keys"
+
+
+def trust_path(mail: Mail) -> Path:
+    return Path(mail.trust_file or keys_dir(mail) / "trust.json")
+
+
+def peers_path(mail: Mail) -> Path:
+    return keys_dir(mail) / "peers.json"
+
+
+def status_key_path(mail: Mail) -> Path:
+    return Path(mail.status_key_file or keys_dir(mail) / "status.pem")
+
+
+def stop_key_path(mail: Mail) -> Path:
+    return keys_dir(mail) / "stop.pem"
+
+
+def letter_key_path(mail: Mail) -> Path:
+    return keys_dir(mail) / "letter.pem"
+
+
+def status_signer(mail: Mail) -> Signer:
+    """Raises `MailError`, as the other two do."""
+    key = read_private_key(status_key_path(mail))
+    return Signer(mail.status_key_id, key) if mail.status_key_id else _named("status", key)
+
+
+def stop_signer(mail: Mail) -> Signer:
+    return _named("stop", read_private_key(stop_key_path(mail)))
+
+
+def letter_signer(mail: Mail) -> Signer:
+    return _named("letter", read_private_key(letter_key_path(mail)))
+
+
+def _named(use: str, key: SigningKey) -> Signer:
+    return Signer(f"{use}-{sha256_hex(bytes(key.verify_key))[:16]}", key)

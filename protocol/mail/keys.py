@@ -1,0 +1,70 @@
+"""Ed25519 keys as PEM: unencrypted PKCS#8 for private ones, SPKI for public ones."""
+
+import re
+from pathlib import Path
+
+from nacl.exceptions import BadSignatureError
+from nacl.signing import SigningKey, VerifyKey
+
+from holdfast.protocol.mail.protected import read_protected
+from holdfast.protocol.mail.rules import MailError, from_base64, to_base64
+from holdfast.protocol.records import Record
+
+SIGNATURE_BYTES = 64
+
+# An Ed25519 key has one DER form: a fixed prefix and 32 bytes (RFC 8410).
+_PREFIXES = {
+    "PRIVATE": bytes.fromhex("302e020100300506032b657004220420"),
+    "PUBLIC": bytes.fromhex("302a300506032b6570032100"),
+}
+
+
+class Signer(Record, frozen=True):
+    key_id: str
+    key: SigningKey
+
+    def sign(self, message: bytes) -> str:
+        return to_base64(self.key.sign(message).signature)
+
+
+def new_private_pem() -> str:
+    return _pem("PRIVATE", bytes(SigningKey.generate()))
+
+
+def public_pem(key: SigningKey) -> str:
+    return _pem("PUBLIC", bytes(key.verify_key))
+
+
+def parse_public_key(pem: object) -> VerifyKey | None:
+    raw = _raw("PUBLIC", pem) if isinstance(pem, str) else None
+    return VerifyKey(raw) if raw else None
+
+
+def read_private_key(path: str | Path) -> SigningKey:
+    """Raises `MailError`."""
+    seed = _raw("PRIVATE", read_protected(path, is_secret=True).decode(errors="replace"))
+    if seed is None:
+        raise MailError("key_invalid", f"{path} is not an unencrypted Ed25519 key in PKCS#8 PEM")
+    return SigningKey(seed)
+
+
+def is_signed_by(pem: object, message: bytes, signature: bytes) -> bool:
+    key = parse_public_key(pem)
+    if key is None or len(signature) != SIGNATURE_BYTES:
+        return False
+    try:
+        key.verify(message, signature)
+    except BadSignatureError:
+        return False
+    return True
+
+
+def _pem(kind: str, raw: bytes) -> str:
+    body = to_base64(_PREFIXES[kind] + raw)
+    return f"-----BEGIN {kind} KEY-----\n{body}\n-----END {kind} KEY-----\n"
+
+
+def _raw(kind: str, pem: str) -> bytes | None:
+    block = re.search(f"-----BEGIN {kind} KEY-----([^-]*)-----END {kind} KEY-----", pem)
+    der = from_base64("".join(block[1].split())) if block else None
+    return der[-32:] if der and der[:-32] == _PREFIXES[kind] else None

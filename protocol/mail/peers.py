@@ -1,0 +1,136 @@
+"""The agents that one may write to, and sending them a letter."""
+
+import os
+import time
+from pathlib import Path
+
+import msgspec
+
+from holdfast.protocol.config import Mail, Peer
+from holdfast.protocol.mail.keyring import mail_dir, peers_path
+from holdfast.protocol.mail.letters import compose_letter, letter_name
+from holdfast.protocol.mail.mirror import (
+    MIRROR_DIR,
+    Outgoing,
+    mirror_file,
+    mirror_name,
+    parse_mirror,
+)
+from holdfast.protocol.mail.placement import Outcome, Placement, place
+from holdfast.protocol.mail.protected import read_settings
+from holdfast.protocol.mail.rules import ID_RULE, MailError, is_id, trimmed
+from holdfast.protocol.mail.trust import TRUST_BYTES, Identity, Mode
+from holdfast.protocol.records import Record
+
+BODY_BYTES = 1024 * 1024
+
+
+class Contact(Record, frozen=True):
+    """What is kept of a peer's card."""
+
+    dir: str
+    host: str | None
+    ledger_uuid: str
+    status_key_id: str
+    status_key: str
+    can_write: bool = False  # what this agent may do to that one
+    can_stop: tuple[Mode, ...] = ()
+
+
+class Contacts(Record, frozen=True):
+    """The file that `holdfast keys add` keeps."""
+
+    me: Identity | None = None
+    peers: dict[str, Contact] = {}
+
+
+def read_contacts(mail: Mail) -> Contacts:
+    """Raises `MailError`."""
+    path, reason = peers_path(mail), "peers_unavailable"
+    if not os.path.lexists(path):
+        return Contacts()
+    try:
+        return msgspec.convert(read_settings(path, reason, TRUST_BYTES), Contacts)
+    except (msgspec.ValidationError, UnicodeError) as error:
+        raise MailError(reason, f"{path} is damaged: {error}") from None
+
+
+def load_peers(mail: Mail) -> dict[str, Peer]:
+    """Whom this agent may write to; its table overrides a card. Raises `MailError`."""
+    contacts = read_contacts(mail).peers.items()
+    carded = {name: Peer(dir=peer.dir, host=peer.host) for name, peer in contacts if peer.can_write}
+    return carded | mail.peers
+
+
+def find_peer(mail: Mail, name: str) -> Peer:
+    peers = load_peers(mail)
+    if name not in peers:
+        known = ", ".join(sorted(peers)) or "none"
+        raise MailError("peer_unknown", f"{name!r} is not a peer to write to (known: {known})")
+    return peers[name]
+
+
+def send_letter(
+    mail: Mail,
+    sender: str,
+    recipient: str,
+    body: str,
+    letter_id: str,
+    *,
+    hops: int = 0,
+    wants_reply: bool = False,
+) -> Placement:
+    """Place a letter and mirror it. Blocks for up to 15 s and raises nothing.
+
+    A repeat is harmless: the mirror knows an id that was placed, and after an unconfirmed
+    attempt the receiver takes the same id and bytes once. A letter that is placed but could not
+    be mirrored has a `cause`.
+    """
+    body = body.rstrip("\r\n")
+    mirror = mail_dir(mail) / MIRROR_DIR
+    try:
+        _check(body, letter_id)
+        peer = find_peer(mail, recipient)
+    except MailError as error:
+        return Placement(Outcome.NOT_PLACED, error.cause)
+    if earlier := _sent_before(mirror / mirror_name(letter_id)):
+        if (earlier.recipient, earlier.body) == (recipient, body):
+            return Placement(Outcome.ALREADY_THERE)
+        return Placement(Outcome.NOT_PLACED, f"another letter was sent with the id {letter_id}")
+    now_ns = time.time_ns()
+    data = compose_letter(letter_id, sender, body, wants_reply=wants_reply, hops=hops)
+    placement = place(Path(peer.dir or "", "in"), letter_name(sender, now_ns), data, peer.host)
+    if not placement.is_there:
+        return placement
+    problem = _record(mirror, sender, Outgoing(letter_id, recipient, now_ns // 1_000_000, body))
+    return Placement(placement.outcome, problem and f"it is not in the mirror: {problem}")
+
+
+def _check(body: str, letter_id: str) -> None:
+    if not is_id(letter_id):
+        raise MailError("invalid_id", f"a letter's id must be {ID_RULE}")
+    try:
+        size_bytes = len(body.encode())
+    except UnicodeEncodeError:
+        raise MailError("invalid_utf8", "the text is not valid UTF-8") from None
+    if size_bytes > BODY_BYTES:
+        raise MailError("oversize", f"the text is larger than {BODY_BYTES} bytes")
+    if not trimmed(body):
+        raise MailError("empty", "the text is blank")
+
+
+def _sent_before(path: Path) -> Outgoing | None:
+    try:
+        record = parse_mirror(path.name, path.read_bytes())
+    except OSError:
+        return None
+    return record if isinstance(record, Outgoing) else None
+
+
+def _record(mirror: Path, sender: str, letter: Outgoing) -> str:
+    try:
+        mirror.mkdir(0o755, parents=True, exist_ok=True)
+    except OSError as error:
+        return f"cannot make {mirror}: {error.strerror}"
+    file = mirror_file(sender, letter)
+    return place(mirror, file.name, file.data, mode=0o600, guarded=False).cause

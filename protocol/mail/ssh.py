@@ -1,0 +1,89 @@
+"""Running one shell script on another host, through OpenSSH."""
+
+import os
+import select
+import shlex
+import subprocess
+import tempfile
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import IO
+
+from holdfast.protocol.config import SSH_HOST
+from holdfast.protocol.records import Record
+
+LIMIT_S = 15
+OUTPUT_BYTES = 32 * 1024 * 1024
+
+_READY = b"holdfast:ready\n"
+_OPTIONS = ("-T", "-o", "BatchMode=yes", "-o", f"ConnectTimeout={LIMIT_S}")
+
+
+class Exchange(Record, frozen=True):
+    output: bytes | None  # None if the script was never seen to start, and so got no input
+    problem: str = ""  # empty if it ran to its end with status 0
+
+
+def run_script(host: str, script: str, arguments: Sequence[str], data: bytes = b"") -> Exchange:
+    """`data` is held back until the script runs, so a failure before that certainly sent none."""
+    if not SSH_HOST.fullmatch(host):
+        return Exchange(None, f"{host!r} is not a host as ssh takes it")
+    remote = shlex.join(["sh", "-c", f"echo {_READY.decode()}{script}", "sh", *arguments])
+    with tempfile.TemporaryFile() as errors:
+        try:
+            ssh = shlex.split(os.environ.get("HOLDFAST_SSH", "")) or ["ssh"]
+            process = subprocess.Popen(
+                [*ssh, *_OPTIONS, "--", host, remote],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=errors,
+                bufsize=0,
+            )
+        except (OSError, ValueError) as error:
+            return Exchange(None, f"cannot run ssh (or $HOLDFAST_SSH): {error}")
+        with process:
+            try:
+                output, problem = _converse(process, data)
+            finally:
+                process.kill()
+        if not problem and (process.returncode or _READY not in output):
+            problem = _last_line(errors) or f"ssh ended with status {process.returncode}"
+    _, ready, answer = output.partition(_READY)  # what comes before it is a login script's
+    return Exchange(answer if ready else None, problem and f"{host}: {problem}")
+
+
+def _converse(process: subprocess.Popen[bytes], data: bytes) -> tuple[bytes, str]:
+    assert process.stdin
+    assert process.stdout
+    os.set_blocking(process.stdin.fileno(), False)
+    deadline = time.monotonic() + LIMIT_S
+    output, unsent, is_ready = bytearray(), memoryview(data), False
+    poller = select.poll()
+    poller.register(process.stdout, select.POLLIN)
+    while (left_s := deadline - time.monotonic()) > 0:
+        for descriptor, _ in poller.poll(left_s * 1000):
+            if descriptor != process.stdout.fileno():
+                try:
+                    unsent = unsent[process.stdin.write(unsent) or 0 :]
+                except BrokenPipeError:
+                    unsent = unsent[:0]
+                if not unsent:
+                    poller.unregister(descriptor)
+                    process.stdin.close()
+            elif chunk := process.stdout.read(65536):
+                output += chunk
+                if len(output) > OUTPUT_BYTES:
+                    return bytes(output), f"more than {OUTPUT_BYTES} bytes came back"
+                if not is_ready and (is_ready := _READY in output):
+                    poller.register(process.stdin, select.POLLOUT)
+            else:
+                with suppress(subprocess.TimeoutExpired):
+                    process.wait(deadline - time.monotonic())
+                    return bytes(output), ""
+    return bytes(output), f"no answer within {LIMIT_S} s"
+
+
+def _last_line(errors: IO[bytes]) -> str:
+    errors.seek(max(errors.seek(0, os.SEEK_END) - 1000, 0))
+    return errors.read().decode(errors="replace").strip().rpartition("\n")[2]
