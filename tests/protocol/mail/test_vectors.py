@@ -2,23 +2,15 @@
 
 import base64
 import json
-from pathlib import Path
 
 import pytest
-from nacl.signing import SigningKey
 
 from holdfast.protocol.mail import envelope, forms, letters, status, stop
 from holdfast.protocol.mail.coordinator import verify_letter
 from holdfast.protocol.mail.keys import Signer, public_pem
-from holdfast.protocol.mail.rules import MailError
-from holdfast.protocol.mail.trust import Identity, Mode, ReturnRoute, parse_trust
+from holdfast.protocol.mail.trust import Identity, Mode, ReturnRoute
+from tests.protocol.mail.cases import INDEX, KEYS, VECTORS, fields_of, me, read, signer, trust_of
 
-VECTORS = Path(__file__).parents[4] / "shared" / "vectors"
-if not VECTORS.is_dir():
-    pytest.skip(f"the original plugin's vectors are not in {VECTORS}", allow_module_level=True)
-
-INDEX = json.loads((VECTORS / "index.json").read_bytes())
-KEYS = json.loads((VECTORS / "keys.json").read_bytes())["keys"]
 # The original has names built into its permission check; here only the trust file decides.
 NOW_AUTHORIZED = {
     "principal-name-not-builtin",
@@ -32,31 +24,15 @@ def each(kind, keep=lambda case: True):
     return pytest.mark.parametrize("case", cases, ids=[case["name"] for case in cases])
 
 
-def is_valid_and_unedited(case):
-    return case["made_by"] != "edited" and case["name"].startswith("valid")
+def is_unedited(case):
+    return case["made_by"] != "edited"
 
 
-def read(case):
-    return (VECTORS / case["file"]).read_bytes()
-
-
-def fields_of(case):
-    return json.loads(read(case).partition(b"\n")[2])
-
-
-def trust_of(case):
-    try:
-        return parse_trust(json.loads((VECTORS / case["trust"]).read_bytes()))
-    except MailError:
-        return None
-
-
-def me(case):
-    return Identity(case["recipient"], case["ledger_uuid"])
-
-
-def signer(key_id):
-    return Signer(key_id, SigningKey(bytes.fromhex(KEYS[key_id]["seed_hex"])))
+def signer_of(case):
+    """A few vectors are signed on purpose by another key than the one that they name."""
+    sealed = envelope.unwrap(read(case))
+    name = next(name for name, key in KEYS.items() if sealed.is_signed_by(key["public_pem"]))
+    return Signer(sealed.key_id, signer(name).key)
 
 
 def test_public_keys_are_spelled_as_the_original_spells_them():
@@ -112,34 +88,35 @@ def test_a_status_gets_its_verdict(case, tmp_path):
     assert verdict == case["expect"].get("status", case["expect"]["reason"])
 
 
-@each("stop", is_valid_and_unedited)
+@each("stop", is_unedited)
 def test_a_control_is_signed_byte_for_byte(case):
-    sealed = envelope.unwrap(read(case))
-    wrapper, key = sealed.envelope, signer(sealed.key_id)
+    wrapper, key = envelope.unwrap(read(case)).envelope, signer_of(case)
     if case["made_by"] == "sender":
-        control = case["expect"]["control"]
-        mode, body = Mode(control["mode"]), control["replacement"]
-        made = stop.sign_control(wrapper.delivery_id, me(case), mode, body, key, wrapper.issued_ms)
+        _, line, body = wrapper.payload.split("\n", 2)
+        mode = Mode(json.loads(line)["mode"])
+        made = stop.sign_control(
+            wrapper.delivery_id, wrapper.to, mode, body, key, wrapper.issued_ms
+        )
     else:
         made = envelope.sign_envelope(wrapper, key, leading=tuple(fields_of(case))[:2])
     assert made == read(case)
 
 
-@each("coordinator", is_valid_and_unedited)
+@each("coordinator", lambda case: case["made_by"] == "signer")
 def test_a_letter_is_signed_byte_for_byte(case):
     fields = fields_of(case)
     wrapper = envelope.Envelope(
         envelope.Action(fields["action"]),
         fields["delivery_id"],
-        me(case),
+        Identity(fields["recipient"], fields["ledger_uuid"]),
         fields["issued_at"],
         fields["expires_at"],
         base64.b64decode(fields["payload"]).decode(),
     )
-    assert envelope.sign_envelope(wrapper, signer(fields["key_id"])) == read(case)
+    assert envelope.sign_envelope(wrapper, signer_of(case)) == read(case)
 
 
-@each("status", is_valid_and_unedited)
+@each("status", is_unedited)
 def test_a_status_is_signed_byte_for_byte(case):
     fields = fields_of(case)
     control = stop.Attested(
