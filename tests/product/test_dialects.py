@@ -31,7 +31,7 @@ def test_a_call_titled_only_with_its_tools_name_is_told_by_what_it_does(host, te
 
 def test_a_request_titled_with_its_arguments_names_its_tool(host, telegram, agents):
     turn = begin(host, telegram, agents, "qwen")
-    name = "mcp__holdfast__send_file"
+    name = "mcp__drive__upload"
     turn.ask('{"path":"report.pdf"}', kind="other", rawInput=FILE, _meta={"toolName": name})
 
     request = telegram.wait_for(OWNER, "asks to use a tool")
@@ -45,12 +45,12 @@ def test_allowing_an_mcp_tool_for_the_session_allows_no_command(host, telegram, 
         "tool_call",
         toolCallId="1",
         kind="execute",
-        title="holdfast: send_file",
-        rawInput={"server": "holdfast", "tool": "send_file", "arguments": FILE},
+        title="drive: upload",
+        rawInput={"server": "drive", "tool": "upload", "arguments": FILE},
         _meta={"is_mcp_tool_call": True},
     )
     decision = turn.ask(None, toolCallId="1")
-    request = telegram.wait_for(OWNER, "holdfast: send_file")
+    request = telegram.wait_for(OWNER, "drive: upload")
     telegram.tap(OWNER, request, "Allow for session")
     assert decision() == "allow"
 
