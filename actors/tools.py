@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 VERSIONS = ("2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05")
 LINE_BYTES = 1024 * 1024
-PACKET_BYTES = 64 * 1024
+PACKET_BYTES = 128 * 1024
 CAPTION_CHARS = 4000
 
 PARSE_ERROR, METHOD_NOT_FOUND, INVALID_PARAMS = -32700, -32601, -32602
@@ -27,7 +27,7 @@ class Tool(NamedTuple):
     description: str
     parameters: dict[str, str]  # all are strings
     required: tuple[str, ...]
-    run: Callable[[dict[str, str]], str]
+    run: Callable[[dict[str, str]], str] | None = None  # else the session does all of it
 
 
 def send_file(arguments: dict[str, str]) -> str:
@@ -53,11 +53,24 @@ TOOLS = {
         ("path",),
         send_file,
     ),
+    "send_mail": Tool(
+        "Send a letter to another agent. It returns at once; any answer comes later, as a letter.",
+        {"to": "The agent's name.", "text": "The letter."},
+        ("to", "text"),
+    ),
 }
+
+
+def _offered() -> dict[str, Tool]:
+    """The session refuses the others too."""
+    return {name: TOOLS[name] for name in os.environ["HOLDFAST_TOOLS"].split()}
 
 
 def _ask_session(request: dict[str, str], *files: int) -> str:
     directory, name = sys.argv[1:]
+    packet = json.dumps(request, ensure_ascii=False).encode(errors="replace")
+    if len(packet) > PACKET_BYTES:
+        raise ToolError(f"The arguments may have at most {PACKET_BYTES // 1024} KiB.")
     try:
         place = os.open(directory, os.O_PATH)  # the path itself may be too long for a socket
         with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as line:
@@ -65,7 +78,6 @@ def _ask_session(request: dict[str, str], *files: int) -> str:
                 line.connect(f"/proc/self/fd/{place}/{name}")
             finally:
                 os.close(place)
-            packet = json.dumps(request, ensure_ascii=False).encode(errors="replace")
             socket.send_fds(line, [packet], files)
             answer = json.loads(line.recv(PACKET_BYTES))
     except (OSError, ValueError):
@@ -83,13 +95,15 @@ def _describe(name: str, tool: Tool) -> dict[str, Any]:
     return {"name": name, "description": tool.description, "inputSchema": schema}
 
 
-def _call(tool: Tool, given: dict[str, Any]) -> dict[str, Any]:
+def _call(name: str, given: dict[str, Any]) -> dict[str, Any]:
+    tool = TOOLS[name]
     arguments = {key: value for key, value in given.items() if value is not None}
     try:
         is_known = set(tool.required) <= arguments.keys() <= tool.parameters.keys()
         if not is_known or not all(isinstance(value, str) for value in arguments.values()):
             raise ToolError(f"The arguments are strings: {', '.join(tool.parameters)}.")
-        text, failed = tool.run(arguments), False
+        text = tool.run(arguments) if tool.run else _ask_session({"tool": name, **arguments})
+        failed = False
     except ToolError as error:
         text, failed = str(error), True
     return {"content": [{"type": "text", "text": text}], "isError": failed}
@@ -109,9 +123,9 @@ def _answer(method: object, params: Any) -> dict[str, Any]:
         case "ping", _:
             return {"result": {}}
         case "tools/list", _:
-            return {"result": {"tools": [_describe(*entry) for entry in TOOLS.items()]}}
+            return {"result": {"tools": [_describe(*entry) for entry in _offered().items()]}}
         case "tools/call", {"name": str(name), "arguments": dict(arguments)} if name in TOOLS:
-            return {"result": _call(TOOLS[name], arguments)}
+            return {"result": _call(name, arguments)}
         case "initialize" | "tools/call", _:
             return {"error": {"code": INVALID_PARAMS, "message": "Invalid params"}}
         case _:

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from holdfast.protocol.config_channels import Channel, DingTalk, Feishu, Telegram
 from holdfast.protocol.config_values import (
+    Access,
     Command,
     Count,
     DispatchMode,
@@ -25,7 +26,8 @@ from holdfast.protocol.config_values import (
     Url,
     over,
 )
-from holdfast.protocol.records import Route, room_of
+from holdfast.protocol.limits import DELIVERY_RETRY_S
+from holdfast.protocol.records import MAIL, MAILBOX, MAILSTOP, Route, room_of
 
 AGENT_NAME = re.compile(r"[a-z][a-z0-9_-]{0,63}")
 SSH_HOST = re.compile(r"\w[\w.@:/-]{0,254}", re.ASCII)
@@ -76,6 +78,11 @@ class Mail(Table, frozen=True):
     new_sessions: Switch = False
     max_hops: Count = 8
     max_sends_per_hour: Count = 30
+
+    @property
+    def target(self) -> Route:
+        """The route whose conversation reads the letters."""
+        return Route(self.merge_chat or MAILBOX)
 
 
 class Agent(Table, frozen=True):
@@ -129,6 +136,13 @@ class Agent(Table, frozen=True):
         """The configured channels' tables, by the name that table and actor share."""
         tables = (self.telegram, self.dingtalk, self.feishu)
         return {table.name: table for table in tables if table}
+
+    @property
+    def access(self) -> dict[str, Access]:
+        """By the name of each actor that delivers. A file that is written again is the same."""
+        files = Access(frozenset(), dedupes_s=DELIVERY_RETRY_S)
+        chats = {name: table.access for name, table in self.channels.items()}
+        return chats | dict.fromkeys((MAIL, MAILSTOP) if self.mail else (), files)
 
 
 def default_state_dir() -> str:

@@ -152,7 +152,7 @@ def _routes(agent: Agent, folder: Path, key: Key) -> dict[Route, RouteSettings]:
     """A listed group's table is also its route's."""
     routes = {}
     for route, table in agent.routes.items():
-        if not address_of(route) or channel_of(route) not in (CLI, *agent.channels):
+        if not address_of(route) or channel_of(route) not in (CLI, *agent.access):
             raise ConfigError(
                 (*key, route),
                 "is no route of this agent. Write its channel and its chat, in quotes: "

@@ -14,6 +14,11 @@ CLI = "cli"
 """The channel of `holdfast send` and `holdfast chat`. Its readers fetch their own deliveries."""
 
 
+MAIL, MAILSTOP = "mail", "mailstop"
+MAILBOX = Route("mail:box")
+"""Where every letter comes from. What is said to it goes to `out/`."""
+
+
 def route_to(channel: str, address: str | int) -> Route:
     return Route(f"{channel}:{address}")
 
@@ -149,8 +154,19 @@ class Document(Record, frozen=True, omit_defaults=True):
     text: str | None = None
 
 
+class Slip(Record, frozen=True, omit_defaults=True):
+    """What a message that becomes a file says of the input that it concerns."""
+
+    id: str  # the file is named after it
+    receipt: str  # a UUID
+    outcome: str
+    input_id: str | None = None
+    is_notice: bool = False  # the outcome is not the last
+    addressee: str | None = None  # it is for a courier to take to this agent
+
+
 class Message(Record, frozen=True, omit_defaults=True):
-    """Something to say in a chat."""
+    """Something to say in a chat, or to write to a file."""
 
     text: str
     buttons: tuple[Button, ...] = ()
@@ -159,6 +175,8 @@ class Message(Record, frozen=True, omit_defaults=True):
     spans: tuple[Span, ...] = ()
     document: Document | None = None  # the text is then its caption
     reply_to: str | None = None  # a platform's message id
+    slip: Slip | None = None
+    hops: int = 0  # of a letter: how many led to it
 
 
 class Delivery(Record, frozen=True):
@@ -216,6 +234,13 @@ class HoldReason(StrEnum):
     DELIVERY_UNKNOWN = "delivery_unknown"
     DELIVERY_EXHAUSTED = "delivery_exhausted"
     TURN_FAILED = "turn_failed"
+    INVALID_UTF8 = "invalid_utf8"
+    OVERSIZE = "oversize"
+    UNKNOWN_FORM = "unknown_form"
+    LEGACY_AMBIGUOUS = "legacy_ambiguous"
+    HOP_LIMIT = "hop_limit"
+    HELD_BY_REPLACE = "held_by_replace"
+    STOP_UNCONFIRMED = "stop_unconfirmed"
 
 
 class Action(StrEnum):
@@ -224,12 +249,14 @@ class Action(StrEnum):
     DISCARD = "discard"
     RESEND = "resend"
     DROP = "drop"
+    UNFENCE = "unfence"
 
 
 class HoldKind(StrEnum):
     TURN = "turn"
     INPUT = "input"
     DELIVERY = "delivery"
+    FENCE = "fence"  # its conversation runs nothing
     FAILURE = "failure"  # nothing is unknown and nothing waits: only a standing offer to retry
 
 
@@ -237,6 +264,7 @@ ACTIONS = {
     HoldKind.TURN: (Action.CONTINUE, Action.RETRY, Action.DISCARD),
     HoldKind.INPUT: (Action.RETRY, Action.DISCARD),
     HoldKind.DELIVERY: (Action.RESEND, Action.DROP),
+    HoldKind.FENCE: (Action.UNFENCE,),
     HoldKind.FAILURE: (Action.RETRY,),
 }
 

@@ -57,14 +57,24 @@ class ApprovalState(StrEnum):
     CANCELLED = "cancelled"  # its turn ended, or the agent took it back
 
 
+class ControlState(StrEnum):
+    """A signed stop."""
+
+    RECEIVED = "received"
+    STOPPING = "stopping"  # the pause is set; the turn has yet to be seen to end
+    REPLACING = "replacing"  # the replacement has yet to reach the agent
+    ROTATING = "rotating"
+    FINISHED = "finished"
+
+
 _R, _T, _D, _L = ReceiptState, TurnState, DeliveryState, LeaseState
-_E, _A = ErrandState, ApprovalState
+_E, _A, _C = ErrandState, ApprovalState, ControlState
 
 # A state that is no key is final.
 TRANSITIONS: dict[type[Enum], dict[Enum, set[Enum]]] = {
     ReceiptState: {
         _R.RECEIVED: {_R.QUEUED, _R.COMPLETED, _R.REFUSED, _R.HELD},
-        _R.QUEUED: {_R.PREPARED, _R.CANCELLED},
+        _R.QUEUED: {_R.PREPARED, _R.CANCELLED, _R.HELD},
         _R.PREPARED: {_R.DISPATCHING, _R.QUEUED, _R.CANCELLED, _R.HELD},
         _R.DISPATCHING: {_R.CLAIMED, _R.COMPLETED, _R.HELD},
         _R.CLAIMED: {_R.COMPLETED, _R.HELD},
@@ -88,6 +98,12 @@ TRANSITIONS: dict[type[Enum], dict[Enum, set[Enum]]] = {
     },
     ErrandState: {_E.PREPARED: {_E.COMMITTED, _E.ABORTED}},
     ApprovalState: {_A.OPEN: {_A.ALLOWED, _A.DENIED, _A.CANCELLED}},
+    ControlState: {
+        _C.RECEIVED: {_C.STOPPING, _C.ROTATING, _C.FINISHED},
+        _C.STOPPING: {_C.REPLACING, _C.FINISHED},
+        _C.REPLACING: {_C.FINISHED},
+        _C.ROTATING: {_C.FINISHED},
+    },
 }
 
 

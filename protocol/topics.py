@@ -4,6 +4,7 @@ DISPATCHER = b"wake.dispatcher."
 SUPERVISOR = b"wake.supervisor."
 SCHEDULER = b"wake.scheduler."
 PAUSE = b"wake.pause."
+ARRIVALS = b"wake.arrivals."
 CHANGES = b"event.change."  # an `Event` for each audit row, and for each actor's start and exit
 MESSAGES = b"event.message."  # an `Event` for each request
 

@@ -182,7 +182,7 @@ class Child:
             state_dir=config.state_dir,
             agent_name=self.agent,
             agent=settings_for(self.name, agent),
-            access={name: table.access for name, table in agent.channels.items()},
+            access=agent.access,
             heartbeat_s=config.heartbeat_timeout_s / MISSED_BEATS,
         )
 

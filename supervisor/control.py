@@ -19,7 +19,7 @@ from holdfast.protocol.messages.control import ActorStatus, AgentStatus, HostSta
 from holdfast.protocol.messages.dispatch import Resolve
 from holdfast.protocol.messages.pairing import ListPairings, Pair, Unpair
 from holdfast.protocol.publisher import Publisher
-from holdfast.protocol.records import CLI, OPERATOR, Input, Route, channel_of, route_to
+from holdfast.protocol.records import CLI, MAILBOX, OPERATOR, Input, Route, channel_of, route_to
 from holdfast.protocol.transport import Endpoint
 from holdfast.supervisor.child import Child, Household
 
@@ -164,7 +164,10 @@ class Control:
             raise Refusal(Code.INVALID, f"a key has 1 to {KEY_CHARS} characters")
         route = _route(request.conversation)
         joins = Route(request.conversation) if ":" in request.conversation else None
-        if joins and channel_of(joins) not in (CLI, *self._home.config.agents[agent].channels):
+        settings = self._home.config.agents[agent]
+        if settings.mail and joins == MAILBOX:
+            joins = settings.mail.target
+        elif joins and channel_of(joins) not in (CLI, *settings.channels):
             raise Refusal(Code.INVALID, f"{agent} has no channel {channel_of(joins)}")
         item = Input(CLI, request.key, route, OPERATOR, request.text, joins=joins)
         (receipt,) = await self._ask(agent, Receive([item]))

@@ -193,7 +193,7 @@ class Host:
         await self._poll({agent: Drain() for agent in working}, config.shutdown_grace_s)
         with trio.move_on_after(STOP_S + FLUSH_S):
             await self._sessions.close()
-        flushes = {agent: IsFlushed(list(config.agents[agent].channels)) for agent in working}
+        flushes = {agent: IsFlushed(list(config.agents[agent].access)) for agent in working}
         await self._poll(flushes, FLUSH_S)
 
         async def stop_in_reverse(family: list[Child]) -> None:

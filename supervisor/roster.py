@@ -13,6 +13,9 @@ ENTRIES = {
     "scheduler": "holdfast.actors.scheduler",
     "pause": "holdfast.actors.pause",
     "telegram": "holdfast.actors.telegram.actor",
+    "mail": "holdfast.actors.mail.actor",
+    "mailstop": "holdfast.actors.mailstop",
+    "arrival": "holdfast.actors.arrival",
     "session": "holdfast.actors.session.actor",
 }
 
@@ -24,6 +27,7 @@ def permanent(agent: Agent) -> list[str]:
         "dispatcher",
         "scheduler",
         *(["pause"] if agent.pause_root else []),
+        *(["arrival", "mailstop", "mail"] if agent.mail else []),
         *agent.channels,
     ]
 

@@ -2,6 +2,7 @@ import pytest
 
 from tests.rig.agents import Agents
 from tests.rig.host import Host
+from tests.rig.mail import Mailbox
 from tests.simulators.telegram import Telegram, typecheck
 
 
@@ -23,3 +24,8 @@ def host(tmp_path, agents, telegram):
     """Not yet started."""
     with Host(tmp_path, agents.command, telegram) as product:
         yield product
+
+
+@pytest.fixture
+def mailbox(host):
+    return Mailbox(host)

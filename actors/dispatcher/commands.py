@@ -4,13 +4,17 @@ import re
 from collections.abc import Callable
 from functools import partial
 
+from msgspec.structs import replace
+
 from holdfast.actors.dispatcher import approvals, errands, holds, pairing, queues
 from holdfast.actors.dispatcher.occasion import Occasion, Role
-from holdfast.actors.words import inputs, overview
+from holdfast.actors.words import goals, inputs, mail, overview
 from holdfast.actors.words.approvals import request
+from holdfast.actors.words.pairing import PRIVATE_ONLY
 from holdfast.protocol.messages.dispatch import Decide
 from holdfast.protocol.messages.errands import ErrandKind
-from holdfast.protocol.records import OPERATOR, Action
+from holdfast.protocol.messages.mail import SetGoal
+from holdfast.protocol.records import OPERATOR, Action, Button
 from holdfast.protocol.rooms import place_of
 
 Command = Callable[[Occasion, str], Decide]
@@ -20,7 +24,11 @@ _COMMAND = re.compile(r"/([A-Za-z_]+)(?:@\w+)?(?:\s+(.*))?", re.DOTALL)
 
 def run(occasion: Occasion) -> Decide | None:
     """None for anything else, which is then the agent's to read: `/compact`, or `/etc/hosts`."""
-    found = _COMMAND.fullmatch(occasion.input.text)
+    return _run(occasion, occasion.input.text)
+
+
+def _run(occasion: Occasion, text: str) -> Decide | None:
+    found = _COMMAND.fullmatch(text)
     if found is None or found[1].lower() not in COMMANDS:
         return None
     role, command = COMMANDS[found[1].lower()]
@@ -54,6 +62,29 @@ def _who(occasion: Occasion, argument: str) -> Decide:
     return occasion.reply(overview.who(occasion.arrival, place.cwd, occasion.person))
 
 
+def _goal(occasion: Occasion, argument: str) -> Decide:
+    current = occasion.arrival.background.goal
+    goal, reply = goals.after_command(current, argument)
+    changes = (SetGoal(occasion.receipt, goal),) if goal != current else ()
+    return occasion.reply(reply, doing=changes)
+
+
+def _mail(occasion: Occasion, argument: str) -> Decide:
+    """Another command, for the conversation that the ledger has pointed this input to."""
+    if occasion.agent.mail is None:
+        return occasion.refuse("no_mailbox", mail.NO_MAILBOX)
+    if occasion.input.shared:
+        return occasion.refuse("private_only", PRIVATE_ONLY)
+    command = f"/{argument.removeprefix('/')}"
+    if command.lower().startswith("/mail") or not (decision := _run(occasion, command)):
+        return occasion.refuse("bad_argument", mail.USAGE)
+    replies = (
+        replace(said, buttons=tuple(Button(b.label, f"/mail {b.command}") for b in said.buttons))
+        for said in decision.replies
+    )
+    return replace(decision, replies=tuple(replies))
+
+
 # Each with the least role that may give it.
 COMMANDS: dict[str, tuple[Role, Command]] = {
     "help": (Role.MEMBER, _help),
@@ -73,7 +104,14 @@ COMMANDS: dict[str, tuple[Role, Command]] = {
     "approve": (Role.USER, partial(approvals.answer, "approve")),
     "deny": (Role.USER, partial(approvals.answer, "deny")),
     "holds": (Role.USER, holds.show),
-    **{action.value: (Role.USER, partial(holds.resolve, action)) for action in Action},
+    **{
+        action.value: (Role.USER, partial(holds.resolve, action))
+        for action in Action
+        if action is not Action.UNFENCE
+    },
+    "goal": (Role.USER, _goal),
+    "mail": (Role.OWNER, _mail),
+    "unfence": (Role.OWNER, partial(holds.resolve, Action.UNFENCE)),
     "pair": (Role.OWNER, pairing.pair),
     "unpair": (Role.OWNER, pairing.unpair),
 }

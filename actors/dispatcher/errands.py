@@ -3,6 +3,7 @@
 from holdfast.actors.dispatcher.occasion import Occasion, Role
 from holdfast.actors.words import errands as words
 from holdfast.actors.words.inputs import OWNER_ONLY
+from holdfast.actors.words.queues import FENCED
 from holdfast.protocol.config import DEFAULT_PROJECT
 from holdfast.protocol.messages.dispatch import Decide
 from holdfast.protocol.messages.errands import BeginErrand, ErrandKind
@@ -77,6 +78,8 @@ def _begin(
         return occasion.refuse("turn_in_progress", words.TURN_IN_PROGRESS)
     if conversation and conversation.errand:
         return occasion.refuse("turn_in_progress", words.ERRAND_IN_PROGRESS)
+    if conversation and (conversation.fenced or conversation.stopping):
+        return occasion.refuse("fenced", FENCED)
     generation = conversation.generation if conversation else None
     return occasion.reply(
         doing=(BeginErrand(occasion.receipt, generation, kind, value, returns_to, project),)

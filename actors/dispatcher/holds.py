@@ -3,7 +3,7 @@
 from holdfast.actors.dispatcher.occasion import Occasion, Role
 from holdfast.actors.words import holds as words
 from holdfast.protocol.messages.dispatch import Decide, Resolve
-from holdfast.protocol.records import Action, Hold, HoldKind
+from holdfast.protocol.records import MAIL, Action, Hold, HoldKind, channel_of
 
 SHOWN = 10
 
@@ -42,7 +42,10 @@ def resolve(action: Action, occasion: Occasion, argument: str) -> Decide:
 
 
 def _is_here(hold: Hold, occasion: Occasion) -> bool:
-    return hold.route in (occasion.input.route, occasion.input.joins)
+    item, mail = occasion.input, occasion.agent.mail
+    reads_mail = mail is not None and mail.target == (item.joins or item.route)
+    is_of_mail = channel_of(hold.route) == MAIL or hold.kind is HoldKind.FENCE
+    return hold.route in (item.route, item.joins) or (reads_mail and is_of_mail)
 
 
 def _within_reach(occasion: Occasion) -> list[Hold]:

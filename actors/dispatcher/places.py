@@ -20,7 +20,7 @@ from holdfast.protocol.messages.dispatch import (
     Unpark,
     Waiting,
 )
-from holdfast.protocol.records import InputKind, Route, is_agent_command
+from holdfast.protocol.records import Route, is_agent_command
 from holdfast.protocol.states import LeaseState
 
 _ENDING = (LeaseState.RETIRING, LeaseState.LINGERING)
@@ -89,7 +89,9 @@ def _ready_part(conversation: Conversation, now_ms: int) -> Conversation:
 def _can_run(conversation: Conversation, agent: Agent) -> bool:
     if not conversation.queue or conversation.turn or conversation.errand:
         return False
-    if conversation.park or conversation.paused:
+    if conversation.permit and not conversation.park:
+        return conversation.queue[0].receipt == conversation.permit
+    if conversation.park or conversation.paused or conversation.fenced:
         return False
     return not (conversation.held and agent.after_hold == "wait")
 
@@ -132,7 +134,7 @@ def _origin(item: Waiting) -> object:
 
 
 def _runs_alone(item: Waiting) -> bool:
-    return item.lifted_pause or item.kind is InputKind.FIRING or is_agent_command(item.excerpt)
+    return item.lifted_pause or item.kind.is_unattended or is_agent_command(item.excerpt)
 
 
 def dispatch_mode(agent: Agent, route: Route, *, shared: bool) -> str:

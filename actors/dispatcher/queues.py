@@ -29,13 +29,15 @@ def admit(occasion: Occasion) -> Decide:
     if conversation is None:
         return occasion.queue()
     effects: tuple[Effect, ...] = (Unpark(conversation.id),) if conversation.park else ()
-    if conversation.paused and occasion.role >= Role.USER:
-        return occasion.queue(doing=(*effects, LiftPause(conversation.id, first=occasion.receipt)))
+    if conversation.paused and occasion.role >= Role.USER and not conversation.fenced:
+        effects += (LiftPause(conversation.id, first=occasion.receipt),)
+        if not conversation.stopping:
+            return occasion.queue(doing=effects)
     if activity.approvals and not agent.approval_timeout_s:
         return occasion.refuse_burst("awaiting_approval", words.AWAITING_APPROVAL)
     if activity.waiting.get(InputKind.TEXT, 0) >= agent.queue_limit:
         return occasion.refuse_burst("queue_full", words.full(agent.queue_limit), doing=effects)
-    if conversation.turn and _may_steer(occasion, conversation):
+    if conversation.turn and not conversation.stopping and _may_steer(occasion, conversation):
         return occasion.queue(
             doing=(CancelTurn(conversation.id, conversation.turn.id, Halt.STEER),)
         )
@@ -56,6 +58,10 @@ def _may_steer(occasion: Occasion, conversation: Conversation) -> bool:
 
 
 def _reason_to_wait(occasion: Occasion, conversation: Conversation) -> str | None:
+    if conversation.fenced:
+        return words.BEHIND_FENCE
+    if conversation.stopping:
+        return words.BEHIND_STOP
     if conversation.paused:
         return words.BEHIND_PAUSE
     if occasion.activity.approvals:
@@ -152,4 +158,5 @@ def resume(occasion: Occasion, argument: str) -> Decide:
     if conversation is None or not (conversation.paused or conversation.park):
         return occasion.reply(words.NOT_PAUSED)
     effects = (LiftPause(conversation.id), Unpark(conversation.id, retell=True))
-    return occasion.reply(words.RESUMED, doing=effects)
+    is_held_up = conversation.fenced or conversation.stopping
+    return occasion.reply(words.RESUMED, *[words.FENCED] * is_held_up, doing=effects)

@@ -9,6 +9,7 @@ from holdfast.actors.ledger import (
     approvals,
     conversations,
     files,
+    goals,
     holds,
     leases,
     pairing,
@@ -105,32 +106,37 @@ def _arrival(books: Books, receipt: int) -> Arrival:
 
 
 def _view(books: Books, conversation: int, *, always_queue: bool = False) -> Conversation:
-    generation, park_cause, park_retry_ms, held, unchecked, paused, project, errand = books.one(
+    generation, cause, retry_ms, held, fenced, unchecked, paused, project, errand = books.one(
         """
-        SELECT generation, park_cause, park_retry_ms, count(holds.id), max(evidence = 'unchecked'),
+        SELECT generation, park_cause, park_retry_ms,
+            max(kind = 'turn'), max(kind = 'fence'), max(evidence = 'unchecked'),
             (SELECT paused_ms FROM generations WHERE id = generation),
             (SELECT project FROM generations WHERE id = generation),
             (SELECT id FROM errands WHERE state = 'prepared' AND conversation = ?1)
         FROM conversations LEFT JOIN holds
-            ON conversation = conversations.id AND closed_ms IS NULL AND kind = 'turn'
+            ON conversation = conversations.id AND closed_ms IS NULL
         WHERE conversations.id = ?1
         """,
         conversation,
     )
     turn = turns.open_turn(books, conversation)
-    needs_queue = always_queue or not (turn or paused)
+    permit = queues.permit(books, conversation) if paused else None
+    needs_queue = always_queue or not (turn or (paused and not permit))
     return Conversation(
         id=conversation,
         generation=generation,
         queue=queues.waiting(books, conversation, INPUTS_PER_TURN + 1) if needs_queue else (),
         turn=turn,
         lease=leases.of_conversation(books, conversation),
-        park=Park(park_cause, park_retry_ms) if park_cause else None,
+        park=Park(cause, retry_ms) if cause else None,
         held=bool(held),
         unchecked=bool(unchecked),
         paused=bool(paused),
         errand=bool(errand),
         project=project,
+        stopping=bool(paused) and queues.is_stopping(books, conversation),
+        permit=permit,
+        fenced=bool(fenced),
     )
 
 
@@ -176,6 +182,7 @@ def _background(books: Books, item: Input, view: Conversation | None) -> Backgro
         generations=tuple(Generation(*row) for row in sorted(generations)),
         features=msgspec.json.decode(features or "{}", type=Features),
         progress=holds.as_progress(progress),
+        goal=goals.goal_of(books, view.id),
     )
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import msgspec
 
-from holdfast.actors.ledger import leases, pairing
+from holdfast.actors.ledger import leases, mailbox, pairing
 from holdfast.actors.ledger.books import Books, Value, conflict, to_json, transaction
 from holdfast.actors.ledger.outbox import post
 from holdfast.actors.words import approvals as words
@@ -34,7 +34,8 @@ def ask_permission(request: AskPermission, books: Books) -> None:
     )
     if turn is None or _find(books, request.turn, request.number):
         return
-    generation, route, cancel = turn
+    generation, origin, cancel = turn
+    route = mailbox.attendant(books, origin)
     timeout_s = books.launch.agent.approval_timeout_s
     approval = books.create(
         ApprovalState.OPEN,
@@ -59,7 +60,7 @@ def ask_permission(request: AskPermission, books: Books) -> None:
     elif len(open_in(books, request.turn)) > OPEN_PER_TURN:
         _settle(books, approval, ApprovalState.DENIED, "too_many")
     else:
-        message = words.request(approval, request.ask, timeout_s)
+        message = words.request(approval, request.ask, timeout_s, for_letter=route != origin)
         post(books, route, message, turn=request.turn, approval=approval)
         books.wake(topics.SCHEDULER)
 
@@ -149,13 +150,19 @@ def _approvers(books: Books, route: Route) -> list[str]:
 
 
 def _is_covered(books: Books, approval: int) -> bool:
-    """Whether a person has allowed this kind of call, on this route, for its turn or session."""
+    """Whether a person has allowed this kind of call, on this route, for its turn or session.
+
+    What is allowed for people's messages is not allowed for letters, nor the other way round.
+    """
     return bool(
         books.row(
             """
             SELECT 1 FROM approvals AS new JOIN approvals AS old INDEXED BY approvals_standing
                 ON old.scope != 'once' AND old.generation = new.generation AND old.kind = new.kind
             WHERE new.id = ? AND new.ruling = 'ask' AND old.route = new.route
+                AND 1 = (
+                    SELECT count(DISTINCT kind) FROM receipts WHERE turn IN (old.turn, new.turn)
+                )
                 AND (old.scope = 'session' OR old.turn = new.turn)
             """,
             approval,

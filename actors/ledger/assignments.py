@@ -4,11 +4,11 @@ import hashlib
 
 import msgspec
 
-from holdfast.actors.ledger import files, holds, rooms
+from holdfast.actors.ledger import files, goals, holds, mailbox, rooms
 from holdfast.actors.ledger.books import Books, Value
 from holdfast.protocol.messages.dispatch import OpenTurn
 from holdfast.protocol.messages.session import Assignment, Said
-from holdfast.protocol.records import Action, Quote, is_agent_command
+from holdfast.protocol.records import Action, Quote
 
 
 def assemble(books: Books, turn: OpenTurn) -> Assignment:
@@ -17,8 +17,9 @@ def assemble(books: Books, turn: OpenTurn) -> Assignment:
         "LEFT JOIN turns AS before ON before.id = turns.previous WHERE turns.id = ?",
         turn.id,
     )
-    last, decision, target, shared = books.one(
-        "SELECT max(id), decision, target, shared FROM receipts WHERE turn = ?", turn.id
+    last, decision, target, shared, conversation = books.one(
+        "SELECT max(id), decision, target, shared, conversation FROM receipts WHERE turn = ?",
+        turn.id,
     )
     action, progress = books.row(
         "SELECT action, progress FROM holds LEFT JOIN turns ON turns.id = holds.turn "
@@ -28,8 +29,9 @@ def assemble(books: Books, turn: OpenTurn) -> Assignment:
     inputs = _said(books, "turn = ?", turn.id)
     route = rooms.as_listed(books, turn.route)
     instructions = books.launch.agent.route(route).instructions
+    mail = books.launch.agent.mail
     context: tuple[Said, ...] = ()
-    if is_agent_command(inputs[0].text):  # it may go to the agent bare, so these wait
+    if inputs[0].is_command:  # it may go to the agent bare, so these wait
         instructions = None
     elif shared:
         books.run(
@@ -48,6 +50,8 @@ def assemble(books: Books, turn: OpenTurn) -> Assignment:
         route=route,
         instructions=instructions,
         context=context,
+        goal=goals.goal_of(books, conversation),
+        reads_mail=bool(mail and mail.target == target),
     )
 
 
@@ -66,6 +70,7 @@ def _said(books: Books, condition: str, *values: Value) -> tuple[Said, ...]:
             name=name if shared else None,
             quote=quote and msgspec.json.decode(quote, type=Quote),
             files=files.attachments(books, receipt),
+            postmark=mailbox.postmark_of(books, receipt),
         )
         for receipt, text, at_ms, language, shared, sender, name, quote in rows
     )

@@ -1,6 +1,7 @@
 """What a transaction works with: rows, the one way to change a state, the audit and wake-ups."""
 
 import functools
+import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from enum import StrEnum
@@ -15,6 +16,7 @@ from holdfast.protocol.messages.lifeline import Launch
 from holdfast.protocol.records import CLI, Route, channel_of
 from holdfast.protocol.states import (
     ApprovalState,
+    ControlState,
     DeliveryState,
     ErrandState,
     LeaseState,
@@ -34,9 +36,10 @@ _TABLES: dict[type[StrEnum], tuple[str, str]] = {
     LeaseState: ("leases", "lease"),
     ErrandState: ("errands", "errand"),
     ApprovalState: ("approvals", "approval"),
+    ControlState: ("controls", "control"),
 }
 _SUBJECTS = ("conversation", "receipt", "turn", "delivery", "hold")
-_AUDITED = ("conversation", "turn", "reason", "ending", "scope", "decided_by")
+_AUDITED = ("conversation", "turn", "reason", "ending", "scope", "decided_by", "outcome")
 
 
 def conflict(message: str) -> Refusal:
@@ -154,6 +157,15 @@ class Books:
                 self.run("ROLLBACK TO step; RELEASE step")
             raise
         self.run("RELEASE step")
+
+    def uuid_of(self, receipt: int) -> str:
+        """A receipt's name outside this ledger."""
+        ledger = uuid.UUID(self.value("SELECT uuid FROM ledger"))
+        return str(uuid.uuid5(ledger, f"receipt:{receipt}"))
+
+    @property
+    def owner_routes(self) -> list[Route]:
+        return [each.owner_route for each in self.launch.access.values() if each.owner_route]
 
     @property
     def draining(self) -> bool:

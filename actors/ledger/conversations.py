@@ -5,6 +5,7 @@ from holdfast.actors.ledger.outbox import post, tell_owners
 from holdfast.actors.words import turns as words
 from holdfast.protocol import topics
 from holdfast.protocol.messages.dispatch import TellCrowded, Unpark
+from holdfast.protocol.messages.mail import SessionKey
 from holdfast.protocol.records import CLI, Route
 
 FIRST_RETRY_S = 5
@@ -15,6 +16,24 @@ RETELL_MS = 10 * 60 * 1000
 def of_route(books: Books, route: Route) -> int | None:
     conversation: int | None = books.value("SELECT conversation FROM routes WHERE route = ?", route)
     return conversation
+
+
+def of_session(books: Books, session: SessionKey) -> int | None:
+    """None unless that is its current generation."""
+    conversation: int | None = books.value(
+        "SELECT conversation FROM conversations JOIN generations ON generations.id = generation "
+        "WHERE session_id = ? AND created_ms = ?",
+        *(session.session_id, session.created_ms),
+    )
+    return conversation
+
+
+def home(books: Books, conversation: int) -> Route:
+    return Route(books.value("SELECT route FROM routes WHERE conversation = ?", conversation))
+
+
+def generation_of(books: Books, conversation: int) -> int:
+    return int(books.value("SELECT generation FROM conversations WHERE id = ?", conversation))
 
 
 def found(books: Books, route: Route) -> int:

@@ -1,11 +1,11 @@
 """What falls due by the clock: approvals expire, errands are aborted, holds are told again."""
 
-from holdfast.actors.ledger import approvals, errands, holds
+from holdfast.actors.ledger import approvals, errands, holds, stopping
 from holdfast.actors.ledger.books import Books, transaction
 from holdfast.actors.ledger.outbox import post
 from holdfast.actors.words import holds as words
 from holdfast.protocol.messages.upkeep import MeetDeadlines
-from holdfast.protocol.records import CLI, channel_of
+from holdfast.protocol.records import CLI, MAIL, channel_of
 
 DAY_MS = 24 * 3600 * 1000
 # A reminder that would be due this soon goes with the one that is, and not after it.
@@ -16,7 +16,8 @@ _REMINDED = "FROM holds INDEXED BY holds_open WHERE closed_ms IS NULL AND remind
 
 @transaction
 def meet_deadlines(request: MeetDeadlines, books: Books) -> int | None:
-    coming = filter(None, (approvals.expire(books), errands.expire(books), _remind(books)))
+    duties = (approvals.expire, errands.expire, _remind, stopping.next_deadline)
+    coming = filter(None, [duty(books) for duty in duties])
     return min((due_ms - books.now_ms for due_ms in coming), default=None)
 
 
@@ -34,8 +35,8 @@ def _remind(books: Books) -> int | None:
             books.update("holds", hold, remind_ms=(now_ms if has_had_a_day else opened_ms) + DAY_MS)
             books.audit("hold.reminded", hold=hold)
         merged = [holds.read(books, hold) for hold, _ in rows]
-        owners = [a.owner_route for a in books.launch.access.values() if a.owner_route]
-        for route in owners or {h.route for h in merged if channel_of(h.route) != CLI}:
+        owners = books.owner_routes
+        for route in owners or {h.route for h in merged if channel_of(h.route) not in (CLI, MAIL)}:
             theirs = [hold for hold in merged if owners or hold.route == route]
             post(books, route, words.reminder(theirs, now_ms))
     due_ms: int | None = books.value(f"SELECT min(remind_ms) {_REMINDED}")

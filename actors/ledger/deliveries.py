@@ -4,7 +4,8 @@ import msgspec
 
 from holdfast.actors.ledger import approvals, holds, rooms
 from holdfast.actors.ledger.books import Books, Row, to_json, transaction
-from holdfast.actors.ledger.outbox import post, tell_owners
+from holdfast.actors.ledger.outbox import tell_owners
+from holdfast.actors.ledger.parcels import Parcel, enqueue
 from holdfast.actors.words import holds as words
 from holdfast.protocol import topics
 from holdfast.protocol.limits import DELIVERY_RETRY_S
@@ -84,9 +85,9 @@ def split(request: Split, books: Books) -> None:
         place=f"{place}0000",
     )
     books.audit("delivery.split", delivery=request.delivery, parts=len(request.parts))
-    about = {"receipt": receipt, "turn": turn, "approval": approval}
+    about = (is_answer, None, receipt, turn, approval, whole)
     for number, part in enumerate(rest, 1):
-        post(books, route, part, is_answer=is_answer, part=(whole, f"{place}{number:04}"), **about)
+        enqueue(books, Parcel(route, part, *about, f"{place}{number:04}"))
     books.wake(topics.channel(channel))
 
 

@@ -11,7 +11,17 @@ import apsw
 import msgspec
 
 # Imported for the transactions that they register.
-from holdfast.actors.ledger import agenda, deadlines, presence, recovery, reports, sessions  # noqa: F401
+from holdfast.actors.ledger import (  # noqa: F401
+    agenda,
+    controls,
+    correspondence,
+    deadlines,
+    presence,
+    recovery,
+    reports,
+    sessions,
+    stopping,
+)
 from holdfast.actors.ledger.books import Books, perform
 from holdfast.actors.ledger.database import DAMAGE, OUTAGE, damaged, unwritable
 from holdfast.actors.runloop import CannotRun
@@ -94,7 +104,7 @@ class Desk:
             books = Books(self._db, self._launch, call.sender, self._clock())
             with books.all_or_nothing():
                 recovery.admit(books)
-                reply = frames.encode_reply(call.id, perform(request, books))
+                reply = frames.encode_reply(call.id, _perform(request, books))
             return Served([reply], books.wakes, books.events)
         except Refusal as error:
             refusal = error
@@ -106,3 +116,12 @@ class Desk:
             log.exception("ledger.transaction_failed")
             refusal = Refusal(Code.INTERNAL, f"the transaction failed: {error!r}")
         return Served([frames.encode_failure(call.id, refusal)])
+
+
+def _perform(request: object, books: Books) -> object:
+    if books.launch.agent.mail is None:
+        return perform(request, books)
+    stopping.advance(books)  # first, since one whose time is up must let nothing through
+    result = perform(request, books)
+    stopping.advance(books)
+    return result

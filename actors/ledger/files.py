@@ -16,7 +16,7 @@ from holdfast.protocol.messages.files import (
 )
 from holdfast.protocol.messages.session import Attachment
 from holdfast.protocol.paths import HostPaths
-from holdfast.protocol.records import CLI, FileKind, Input, Message, RemoteFile, channel_of
+from holdfast.protocol.records import CLI, MAIL, FileKind, Input, Message, RemoteFile, channel_of
 from holdfast.protocol.states import ReceiptState
 
 BATCH = 64
@@ -181,7 +181,7 @@ def post_file(request: PostFile, books: Books) -> None:
         raise conflict(f"A turn can send at most {FILES_PER_TURN} files.")
     (route,) = routes
     message = Message(request.caption, document=document)
-    if channel_of(route) == CLI:  # its reader is on this host
+    if channel_of(route) in (CLI, MAIL):  # they take only text
         outgoing = HostPaths(books.launch.state_dir).agent(books.launch.agent_name).outgoing
         message = words.left_on_disk(
             document.name, f"{outgoing}/{document.stored_as}", request.caption

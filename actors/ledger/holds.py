@@ -6,12 +6,14 @@ from holdfast.actors.ledger import conversations, queues
 from holdfast.actors.ledger.books import Books, Value, conflict, transaction
 from holdfast.actors.ledger.outbox import post
 from holdfast.actors.words import holds as words
+from holdfast.actors.words.mail import DISCARDED
 from holdfast.protocol import topics
 from holdfast.protocol.frames import Code, Refusal
 from holdfast.protocol.messages.dispatch import Resolve
 from holdfast.protocol.messages.host import ListHolds
 from holdfast.protocol.records import (
     ACTIONS,
+    MAILBOX,
     Action,
     Evidence,
     Hold,
@@ -42,7 +44,7 @@ def place(books: Books, kind: HoldKind, reason: HoldReason, route: Route, **abou
             hold_id,
         )
         books.wake(topics.SCHEDULER)
-        post(books, route, words.notice(hold), receipt=receipt, turn=turn)
+        post(books, route, words.notice(hold), receipt=receipt, turn=turn, notice=reason)
     return hold
 
 
@@ -153,9 +155,13 @@ def resolve(request: Resolve, books: Books) -> Hold:
             books.wake(topics.channel(channel_of(hold.route)))
         case _, Action.DROP:
             books.move(delivery, DeliveryState.DROPPED)
+        case _, Action.UNFENCE:
+            books.audit("conversation.unfenced", conversation=conversation)
         case _, Action.DISCARD:
             for held in inputs:
                 books.move(held, ReceiptState.DISCARDED)
+            if hold.route == MAILBOX:
+                post(books, MAILBOX, DISCARDED, receipt=receipt, outcome="operator_discarded")
         case HoldKind.FAILURE, _:
             _requeue(books, [_copy(books, done, hold.id) for done in inputs], hold.id, conversation)
         case _ if conversation is None:  # it has yet to pass the gates
@@ -214,6 +220,11 @@ def _copy(books: Books, receipt: int, hold: int) -> int:
     books.run(
         f"INSERT INTO attachments (receipt, {kept}) SELECT ?, {kept} FROM attachments "
         "WHERE receipt = ? ORDER BY id",
+        copy,
+        receipt,
+    )
+    books.run(
+        "INSERT INTO letters (receipt, postmark) SELECT ?, postmark FROM letters WHERE receipt = ?",
         copy,
         receipt,
     )

@@ -2,10 +2,10 @@
 
 from msgspec.structs import replace
 
-from holdfast.actors.ledger.books import Books, to_json
-from holdfast.protocol import topics
-from holdfast.protocol.records import Message, Route, channel_of
-from holdfast.protocol.states import DeliveryState
+from holdfast.actors.ledger import mailbox
+from holdfast.actors.ledger.books import Books
+from holdfast.actors.ledger.parcels import Parcel, enqueue
+from holdfast.protocol.records import MAIL, Message, Route, channel_of
 
 
 def post(
@@ -18,40 +18,30 @@ def post(
     receipt: int | None = None,
     turn: int | None = None,
     approval: int | None = None,
-    part: tuple[int, str] | None = None,  # the whole that it is of, and its place in that
+    outcome: str | None = None,  # what has become of the input in the end, for programs
+    notice: str = "notice",  # or else what has happened to it for now
 ) -> None:
-    """Queue a message. Only an answer's fate is followed up, so a notice never causes a notice."""
-    if key and books.row("SELECT 1 FROM outbox WHERE key = ?", key):
-        return
-    whole, place = part or (None, "")
-    if whole is None and (receipt or turn):  # in a group, show whose message it concerns
-        asked_in = books.value(
-            "SELECT iif(shared, platform_id, NULL) FROM receipts "
+    """Say something to a route, in the form that it takes."""
+    platform_id = None
+    subject = receipt
+    if receipt or turn:  # in a group, show whose message it concerns
+        subject, platform_id = books.one(
+            "SELECT id, iif(shared, platform_id, NULL) FROM receipts "
             "WHERE id = coalesce(?, (SELECT max(id) FROM receipts WHERE turn = ?))",
             receipt,
             turn,
         )
-        message = replace(message, reply_to=asked_in)
-    books.create(
-        DeliveryState.PENDING,
-        key=key,
-        whole=whole,
-        place=place,
-        channel=channel_of(route),
-        route=route,
-        is_answer=is_answer,
-        receipt=receipt,
-        turn=turn,
-        approval=approval,
-        since_ms=books.now_ms,
-        due_ms=books.now_ms,
-        message=to_json(message),
+    parcel = Parcel(
+        route, replace(message, reply_to=platform_id), is_answer, key, receipt, turn, approval
     )
-    books.wake(topics.channel(channel_of(route)))
+    if channel_of(route) == MAIL:
+        mailbox.forward(books, parcel, subject, outcome, notice)
+    else:
+        enqueue(books, parcel)
 
 
-def tell_owners(books: Books, message: Message, *but: Route) -> None:
+def tell_owners(books: Books, message: Message, *but: Route, key: str | None = None) -> None:
     """Tell each channel's owner, but for those on routes that have been told already."""
-    for access in books.launch.access.values():
-        if access.owner_route and access.owner_route not in but:
-            post(books, access.owner_route, message)
+    for route in books.owner_routes:
+        if route not in but:
+            post(books, route, message, key=key and f"{key}:{route}")

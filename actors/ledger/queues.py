@@ -1,6 +1,5 @@
 """Transactions of a conversation's queue: withdrawing and amending inputs, and the pause."""
 
-import uuid
 from collections import defaultdict
 from collections.abc import Sequence
 
@@ -8,11 +7,12 @@ import msgspec
 
 from holdfast.actors.ledger.books import Books, Value, conflict, transaction
 from holdfast.actors.ledger.outbox import post
+from holdfast.actors.words import mail as mail_words
 from holdfast.actors.words import queues as words
 from holdfast.protocol import topics
 from holdfast.protocol.messages.dispatch import Amend, LiftPause, Pause, Waiting, Withdraw
 from holdfast.protocol.messages.upkeep import PauseReport, ReadPauses
-from holdfast.protocol.records import InputKind, Route
+from holdfast.protocol.records import MAILBOX, InputKind, Route
 from holdfast.protocol.states import ReceiptState
 
 # A pause that is left behind on an earlier generation stops nothing.
@@ -20,6 +20,7 @@ PAUSED = (
     "FROM generations INDEXED BY generations_paused JOIN conversations "
     "ON conversations.id = conversation AND generation = generations.id WHERE paused_ms IS NOT NULL"
 )
+_CONTROL = "FROM controls WHERE state != 'finished' AND conversation = ?"
 _FIELDS = Waiting.__struct_fields__
 
 
@@ -59,7 +60,10 @@ def cancel(books: Books, inputs: Sequence[Waiting], reason: str, by: Route) -> N
     for item in inputs:
         books.move(item.receipt, ReceiptState.CANCELLED, reason=reason)
         books.wake_readers(item.route)
-        if item.route != by and item.kind is not InputKind.FIRING:
+        if item.route == MAILBOX:
+            said = mail_words.CANCELLED
+            post(books, MAILBOX, said, receipt=item.receipt, outcome="canceled_before_run")
+        elif item.route != by and item.kind is not InputKind.FIRING:
             elsewhere[item.route].append(item)
     for route, items in elsewhere.items():
         post(books, route, words.cancelled_by_another(items), receipt=items[0].receipt)
@@ -82,6 +86,30 @@ def is_paused(books: Books, conversation: int) -> bool:
     return bool(books.row(f"SELECT 1 {PAUSED} AND conversation = ?", conversation))
 
 
+def is_stopping(books: Books, conversation: int) -> bool:
+    return bool(books.row(f"SELECT 1 {_CONTROL}", conversation))
+
+
+def permit(books: Books, conversation: int) -> int | None:
+    """The input that a signed replace lets through its own pause."""
+    receipt: int | None = books.value(f"SELECT replacement {_CONTROL}", conversation)
+    return receipt
+
+
+def is_fenced(books: Books, conversation: int) -> bool:
+    fence = "SELECT 1 FROM holds WHERE closed_ms IS NULL AND conversation = ? AND kind = 'fence'"
+    return bool(books.row(fence, conversation))
+
+
+def tell_if_paused(books: Books, receipt: int, conversation: int) -> None:
+    """A letter's sender hears of a pause once."""
+    if paused_ms := books.value(f"SELECT paused_ms {PAUSED} AND conversation = ?", conversation):
+        sender = books.value("SELECT name FROM receipts WHERE id = ?", receipt)
+        key = f"{books.uuid_of(0)}:paused:{paused_ms}:{sender}"
+        if sender and not is_stopping(books, conversation):
+            post(books, MAILBOX, mail_words.PAUSED, key=key, receipt=receipt, notice="paused")
+
+
 @transaction
 def pause(request: Pause, books: Books) -> None:
     conversation = books.value(
@@ -94,6 +122,9 @@ def pause(request: Pause, books: Books) -> None:
     books.run(
         "UPDATE generations SET paused_ms = coalesce(paused_ms, ?), paused_by = ? WHERE id = ?",
         *(books.now_ms, request.receipt, request.generation),
+    )
+    books.run(
+        f"UPDATE controls SET then_resume = 0 WHERE id = (SELECT id {_CONTROL})", conversation
     )
     books.audit("conversation.paused", conversation=conversation, receipt=request.receipt)
     books.wake(topics.PAUSE)
@@ -119,6 +150,13 @@ def lift(books: Books, conversation: int, first: Sequence[int]) -> None:
     generation = books.value(f"SELECT generation {PAUSED} AND conversation = ?", conversation)
     if generation is None:
         return
+    if is_stopping(books, conversation):  # they wait for its end, and for its replacement
+        books.run(
+            f"UPDATE controls SET then_resume = 1 WHERE id = (SELECT id {_CONTROL})", conversation
+        )
+        for receipt in first:
+            books.update("receipts", receipt, precedence=1)
+        return
     books.update("generations", generation, paused_ms=None, paused_by=None)
     highest = books.value(
         "SELECT max(precedence) FROM receipts WHERE state = 'queued' AND conversation = ?",
@@ -142,5 +180,4 @@ def read_pauses(request: ReadPauses, books: Books) -> PauseReport | None:
         FROM receipts WHERE state = 'queued' AND conversation IN (SELECT conversation {PAUSED})
         """
     )
-    ledger = uuid.UUID(books.value("SELECT uuid FROM ledger"))
-    return PauseReport(since_ms, str(uuid.uuid5(ledger, f"receipt:{newest}")), letters, tasks)
+    return PauseReport(since_ms, books.uuid_of(newest), letters, tasks)

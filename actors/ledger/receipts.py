@@ -1,8 +1,9 @@
 """Transactions of inputs: storing one, and carrying out what the dispatcher decides of it."""
 
 import hashlib
+import re
 
-from holdfast.actors.ledger import conversations, files, holds, rooms
+from holdfast.actors.ledger import conversations, files, holds, queues, rooms
 from holdfast.actors.ledger.books import Books, perform, to_json, transaction
 from holdfast.actors.ledger.outbox import post
 from holdfast.protocol import topics
@@ -11,7 +12,7 @@ from holdfast.protocol.limits import INPUT_BYTES
 from holdfast.protocol.messages.channel import Receive
 from holdfast.protocol.messages.dispatch import Decide
 from holdfast.protocol.messages.errands import BeginErrand
-from holdfast.protocol.records import HoldReason, Input, Route, channel_of
+from holdfast.protocol.records import MAILBOX, HoldReason, Input, Route, channel_of
 from holdfast.protocol.rooms import target_of
 from holdfast.protocol.states import ReceiptState
 
@@ -45,7 +46,7 @@ def _store(books: Books, item: Input) -> int:
         source_id=item.source_id,
         digest=digest,
         route=item.route,
-        target=target_of(item, rooms.group_of(books, item.route) if item.shared else None),
+        target=_target(books, item),
         received_ms=books.now_ms,
         sent_ms=item.sent_ms,
         sender=item.sender,
@@ -67,6 +68,13 @@ def _store(books: Books, item: Input) -> int:
     books.wake(topics.DISPATCHER)
     books.wake_readers(item.route)
     return receipt
+
+
+def _target(books: Books, item: Input) -> Route:
+    mail = books.launch.agent.mail
+    if mail and not (item.shared or item.files) and re.match(r"/mail(@\w+)?\s", item.text, re.I):
+        return mail.target  # the dispatcher lets only the owner use it
+    return target_of(item, rooms.group_of(books, item.route) if item.shared else None)
 
 
 @transaction
@@ -99,6 +107,8 @@ def decide(request: Decide, books: Books) -> None:
         holds.strike(books, request.receipt)
     if request.verdict is ReceiptState.QUEUED:
         files.want(books, request.receipt)
+        if route == MAILBOX and conversation:
+            queues.tell_if_paused(books, request.receipt, conversation)
         books.wake(topics.presence(channel_of(route)))
     books.wake_readers(route)
     books.queue_changed()

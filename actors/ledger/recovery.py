@@ -5,7 +5,16 @@ gone: when its successor first speaks, or when a new run begins. A restart of th
 settles nothing.
 """
 
-from holdfast.actors.ledger import conversations, deliveries, errands, leases, receipts, turns
+from holdfast.actors.ledger import (
+    conversations,
+    deliveries,
+    errands,
+    leases,
+    mailbox,
+    receipts,
+    stopping,
+    turns,
+)
 from holdfast.actors.ledger.books import Books
 from holdfast.protocol.frames import Code, Refusal
 from holdfast.protocol.messages.host import ListLeases
@@ -15,6 +24,7 @@ from holdfast.protocol.states import LeaseState
 
 def begin_run(books: Books) -> None:
     run = books.launch.sender.run
+    mailbox.note_delivery_mode(books)
     if books.value("SELECT run FROM ledger") == run:
         return
     books.run("UPDATE ledger SET run = ?, draining = 0; DELETE FROM epochs", run)
@@ -25,6 +35,7 @@ def begin_run(books: Books) -> None:
         if lease.state is not LeaseState.LINGERING:  # until the supervisor has swept its tree
             books.move(lease.id, LeaseState.LINGERING, idle_since_ms=None)
     errands.abort_all(books)
+    stopping.advance(books, restarted=True)
     # A restart often comes with the fix.
     for parked in books.column(
         "SELECT DISTINCT conversation FROM receipts INDEXED BY receipts_queued "

@@ -56,8 +56,11 @@ def is_idle(books: Books, conversation: int, generation: int) -> bool:
 def prepare(request: Prepare, books: Books) -> None:
     conversation = request.conversation
     generation = request.generation
-    if not is_idle(books, conversation, generation) or queues.is_paused(books, conversation):
+    if not is_idle(books, conversation, generation):
         raise conflict("the conversation has moved on")
+    is_blocked = queues.is_paused(books, conversation) or queues.is_fenced(books, conversation)
+    if is_blocked and request.receipts != (queues.permit(books, conversation),):
+        raise conflict("the conversation is paused or fenced")
     lease = leases.occupy(books, conversation)
     route = books.value("SELECT route FROM receipts WHERE id = ?", request.receipts[0])
     turn = books.create(
@@ -113,7 +116,8 @@ def cancel_turn(request: CancelTurn, books: Books) -> None:
         unread = queues.select(books, "turn = ? ORDER BY id", turn.id)
         for receipt in _abandon(books, turn):
             books.move(receipt, ReceiptState.CANCELLED, reason="stopped", turn=None)
-        post(books, turn.route, words.stopped_unread(unread), receipt=unread[0].receipt)
+        said = words.stopped_unread(unread)
+        post(books, turn.route, said, receipt=unread[0].receipt, outcome="canceled_before_run")
     else:
         for receipt in _abandon(books, turn):
             books.move(receipt, ReceiptState.QUEUED, turn=None)
@@ -139,7 +143,12 @@ def end_turn(request: EndTurn, books: Books) -> None:
         return
     lease = leases.own(books)
     books.move(
-        turn.id, TurnState.COMPLETED, ending=request.ending, ended_ms=books.now_ms, progress=None
+        turn.id,
+        TurnState.COMPLETED,
+        ending=request.ending,
+        ended_ms=books.now_ms,
+        progress=None,
+        swept=request.swept,
     )
     first, *_ = _move_inputs(books, turn, ReceiptState.COMPLETED)
     approvals.cancel_open(books, turn.id)
@@ -157,7 +166,7 @@ def end_turn(request: EndTurn, books: Books) -> None:
         halt = books.value("SELECT cancel FROM turns WHERE id = ?", turn.id)
         quiet = bool(halt) and request.ending is Ending.CANCELLED
         answer = replace(words.answer(request, halt=halt), quiet=quiet)
-        post(books, turn.route, answer, is_answer=True, turn=turn.id)
+        post(books, turn.route, answer, is_answer=True, turn=turn.id, outcome=_outcome(request))
         return
 
     failures = books.value(
@@ -170,7 +179,7 @@ def end_turn(request: EndTurn, books: Books) -> None:
         books, turn.route, conversation=lease.conversation, turn=turn.id, receipt=first
     )
     answer = replace(words.answer(request, parked=parked), buttons=hold_words.buttons(offer))
-    post(books, turn.route, answer, is_answer=True, turn=turn.id)
+    post(books, turn.route, answer, is_answer=True, turn=turn.id, outcome="turn_failed")
     if parked:
         cause = words.failure(request)
         conversations.park_after_failed_turn(books, lease.conversation, turn.route, cause)
@@ -218,6 +227,21 @@ def cut_off(books: Books, conversation: int, reason: HoldReason, *, blame: bool 
         claimed=turn.state is TurnState.CLAIMED,
         evidence=Evidence.UNCHECKED,
     )
+
+
+def at_work(books: Books, turn_id: int) -> OpenTurn:
+    """The turn that a tool is called in. The refusal is for the agent."""
+    turn = _own(books, turn_id)
+    is_ending = books.value("SELECT cancel FROM turns WHERE id = ?", turn_id)
+    if turn is None or turn.state is TurnState.PREPARED or is_ending:
+        raise conflict("No turn is open.")
+    return turn
+
+
+def _outcome(end: EndTurn) -> str:
+    if end.ending is Ending.CANCELLED:
+        return "turn_cancelled"
+    return "turn_completed" if end.text.strip() else "no_result"
 
 
 def _own(books: Books, turn_id: int) -> OpenTurn | None:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from holdfast.actors.session.prompt import compose
 from holdfast.protocol.messages.session import Assignment
-from holdfast.protocol.records import FileKind, is_agent_command
+from holdfast.protocol.records import FileKind
 
 IMAGE_BYTES = 3_750_000  # 5 MB in base64, which is the most that some models take
 IMAGES = 10
@@ -36,7 +36,7 @@ def content_of(
 
 def _is_command(job: Assignment, commands: Container[str]) -> bool:
     said, *others = job.inputs
-    if others or said.files or job.continues is not None or not is_agent_command(said.text):
+    if others or said.files or job.continues is not None or not said.is_command:
         return False
     # In a group it loses its speaker, so there it must be one that the agent has named.
     return said.sender is None or said.text.split()[0][1:] in commands

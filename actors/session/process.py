@@ -6,6 +6,7 @@ import secrets
 import subprocess
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import IO
 
@@ -97,22 +98,24 @@ class AgentProcess:
             with suppress(OSError):  # on a full disk the older record still holds the marker
                 self._tree.save(self._record)
 
-    async def end_newcomers(self, since_ticks: int) -> bool:
-        """End what has started since then and does not end by itself. True if there was any."""
-
-        def newcomers(census: Census) -> set[Process]:
-            return {
-                process
-                for process in processes.descendants(census)
-                if process.started_ticks >= since_ticks and process not in self._furniture
-            }
-
+    async def newcomers_leave(self, since_ticks: int) -> bool:
+        """Whether all that has started since then ends by itself in a moment."""
         with trio.move_on_after(TOOL_EXIT_S):
-            while newcomers(Census()):  # noqa: ASYNC110
+            while self._newcomers(since_ticks, Census()):  # noqa: ASYNC110
                 await trio.sleep(0.02)
-            return False
-        await processes.sweep(newcomers)
-        return True
+            return True
+        return False
+
+    async def end_newcomers(self, since_ticks: int) -> bool:
+        """False if any outlives it."""
+        return not await processes.sweep(partial(self._newcomers, since_ticks))
+
+    def _newcomers(self, since_ticks: int, census: Census) -> set[Process]:
+        return {
+            process
+            for process in processes.descendants(census)
+            if process.started_ticks >= since_ticks and process not in self._furniture
+        }
 
     def note_ready(self) -> None:
         """What runs now belongs to the agent itself, and to none of its turns."""

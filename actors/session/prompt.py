@@ -11,6 +11,7 @@ from pathlib import Path
 from holdfast.actors.words.attachments import NOUNS
 from holdfast.actors.words.holds import tool_line
 from holdfast.actors.words.phrases import duration, excerpt, paragraphs
+from holdfast.protocol.messages.mail import Postmark
 from holdfast.protocol.messages.session import Assignment, Attachment, Said
 from holdfast.protocol.records import Progress
 
@@ -31,6 +32,8 @@ def compose(job: Assignment, attachments: Path) -> list[str]:
     blocks = []
     if job.instructions:
         blocks.append(_note(f"instructions for this chat, from its operator:\n{job.instructions}"))
+    if job.goal:
+        blocks.append(_note(f"the standing goal of this conversation:\n{_quoted(job.goal)}"))
     if job.continues is not None:
         blocks.append(_continuation(job.continues))
     elif job.after_interruption:
@@ -44,6 +47,8 @@ def compose(job: Assignment, attachments: Path) -> list[str]:
     for number, said in enumerate(inputs, 1):
         blocks += _message(said, number if len(inputs) > 1 else None, attachments)
     facts = [f"message id {job.marker}"]  # in the text, since agents replay nothing else
+    if job.reads_mail and not inputs[0].postmark:
+        facts.append(f"it is no letter: it came from {job.route}, where your answer goes")
     facts += _age(inputs[0]) if len(inputs) == 1 else []
     if _LANGUAGE.fullmatch(language := inputs[-1].language or ""):
         facts.append(f"the author's language is {language}")
@@ -56,6 +61,8 @@ def _note(text: str) -> str:
 
 def _message(said: Said, number: int | None, attachments: Path) -> list[str]:
     blocks = [_note(f"from {_speaker(said)}")] if said.sender else []
+    if said.postmark:
+        blocks.append(_postmark(said.postmark))
     if quote := said.quote:
         whose = "your own message" if quote.name is None else f"a message by {_name(quote.name)}"
         if said.sender and quote.name == said.name:
@@ -68,6 +75,17 @@ def _message(said: Said, number: int | None, attachments: Path) -> list[str]:
         gap = "\n" if said.sender else " "
         text = "".join([f"{number}.", *(f" ({age})" for age in _age(said)), gap, text, "\n"])
     return [*blocks, text] if text else blocks
+
+
+def _postmark(mark: Postmark) -> str:
+    facts = [
+        f"a letter that says it is from {_name(mark.sender)}" if mark.sender else "a letter",
+        f"signature verified, key {mark.key_id}" if mark.key_id else "signature not verified",
+        mark.decision_id and f"it is decision {mark.decision_id}",
+        mark.cancels and f"it cancels decision {mark.cancels}",
+        "your answer is its reply" if mark.wants_reply else "your answer is not sent to its sender",
+    ]
+    return _note("; ".join(filter(None, facts)))
 
 
 def _file(file: Attachment, attachments: Path) -> str:

@@ -17,14 +17,27 @@ from holdfast.actors.storage import MB
 from holdfast.protocol.frames import Refusal
 from holdfast.protocol.link import Ledger
 from holdfast.protocol.messages.files import PostFile
+from holdfast.protocol.messages.mail import PostLetter
 from holdfast.protocol.records import Document
 
 FILE_BYTES = 50_000_000
 REQUEST_S = 5
 
 
-class _SendFile(msgspec.Struct, tag_field="tool", tag="send_file"):
+class _Call(msgspec.Struct, tag_field="tool"):
+    pass
+
+
+class _SendFile(_Call, tag="send_file"):
     caption: str
+
+
+class _SendMail(_Call, tag="send_mail"):
+    to: str
+    text: str
+
+
+_decode = msgspec.json.Decoder(_SendFile | _SendMail).decode
 
 
 class _Declined(Exception):
@@ -38,12 +51,16 @@ class Toolbox:
         self._ledger = ledger
         self._cwd = cwd
         self._place = place = actor.paths.tools(actor.launch.sender.epoch)
+        self._names = ["send_file", *(["send_mail"] if actor.agent.mail else [])]
         self.servers = [
             {
                 "name": "holdfast",
                 "command": sys.executable,
                 "args": ["-I", "-S", tools.__file__, str(place.directory), place.name],
-                "env": [{"name": "HOLDFAST_CWD", "value": cwd}],
+                "env": [
+                    {"name": "HOLDFAST_CWD", "value": cwd},
+                    {"name": "HOLDFAST_TOOLS", "value": " ".join(self._names)},
+                ],
             }
         ]
 
@@ -73,16 +90,40 @@ class Toolbox:
             for file in files:
                 closing.callback(os.close, file)
             try:
-                request = msgspec.json.decode(packet, type=_SendFile)
-                (file,) = files
-                text, failed = await self._send_file(file, request.caption), False
+                text, failed = await self._carry_out(_decode(packet), files), False
             except (_Declined, Refusal, OSError, ValueError) as error:
-                text, failed = f"Nothing was sent. {error}", True
+                text, failed = f"Nothing was done. {error}", True
         await line.send(msgspec.json.encode({"text": text, "failed": failed}))
 
-    async def _send_file(self, file: int, caption: str) -> str:
+    async def _carry_out(self, call: _Call, files: list[int]) -> str:
+        if call.__struct_config__.tag not in self._names:
+            raise _Declined("That tool is not offered here.")
         if (turn := self.turn) is None:
             raise _Declined("No turn is open.")
+        match call, files:
+            case _SendFile(caption), [file]:
+                return await self._send_file(turn, file, caption)
+            case _SendMail(to, text), _:
+                return await self._send_mail(turn, to, text)
+        raise _Declined("The call is malformed.")
+
+    async def _send_mail(self, turn: int, peer: str, text: str) -> str:
+        # Imported here, so that an agent without a mailbox loads no cryptography.
+        from holdfast.protocol.mail.peers import find_peer
+        from holdfast.protocol.mail.rules import MailError, trimmed
+
+        assert self._actor.agent.mail
+        try:
+            find_peer(self._actor.agent.mail, peer)
+        except MailError as error:
+            raise _Declined(error.cause) from None
+        if not trimmed(text):
+            raise _Declined("The text is blank.")
+        if limit := await self._ledger.ask(PostLetter(turn, secrets.token_hex(12), peer, text)):
+            raise _Declined(limit)
+        return f"The letter is on its way to {peer}."
+
+    async def _send_file(self, turn: int, file: int, caption: str) -> str:
         document = await trio.to_thread.run_sync(self._copy, file)
         try:
             await self._ledger.ask(PostFile(turn, document, caption))

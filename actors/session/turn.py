@@ -143,9 +143,12 @@ class Turn:
     async def _halted(self) -> EndTurn:
         """A person asked for the end, so it is made certain: nothing of the turn runs on."""
         retire = not self._prompt.done.is_set() or self._process.connection.closed.is_set()
-        if not retire and await self._process.end_newcomers(self._began_ticks):
+        swept = not retire and await self._process.newcomers_leave(self._began_ticks)
+        if not (retire or swept):
+            swept = await self._process.end_newcomers(self._began_ticks)
             retire = self._session.resumable  # one of them may have been part of the agent itself
-        return EndTurn(self._job.turn, Ending.CANCELLED, self._seen.text, retire=retire)
+        text = self._seen.text
+        return EndTurn(self._job.turn, Ending.CANCELLED, text, retire=retire, swept=swept)
 
     async def _mind_orders(self) -> None:
         permissions = self._permissions

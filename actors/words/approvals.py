@@ -24,12 +24,12 @@ NOT_APPROVER = Message("That request is not yours to answer.")
 USAGE = Message("Write /approve, /approve turn or /approve session; or /deny.")
 
 
-def request(approval: int, ask: Ask, timeout_s: float = 0) -> Message:
+def request(approval: int, ask: Ask, timeout_s: float = 0, *, for_letter: bool = False) -> Message:
     wish, all_such = _WANTS.get(ask.kind, _OTHER)
     title = "" if ask.title in ask.detail else f"\n{ask.title}"
     deadline = f" With no answer in {duration(timeout_s)}, it is denied." if timeout_s else ""
     text = paragraphs(
-        f"The agent asks to {wish}:{title}",
+        f"The agent{', working on a letter,' if for_letter else ''} asks to {wish}:{title}",
         ask.detail,
         f"/approve or /deny. /approve turn and /approve session allow all {all_such} for that "
         f"long.{deadline}",

@@ -29,12 +29,20 @@ REASONS = {
     HoldReason.DELIVERY_UNKNOWN: "an answer may not have arrived",
     HoldReason.DELIVERY_EXHAUSTED: "an answer could not be sent for 24 hours",
     HoldReason.TURN_FAILED: "the agent answered with an error",
+    HoldReason.INVALID_UTF8: "the letter is not valid UTF-8 (invalid_utf8)",
+    HoldReason.OVERSIZE: "the letter is larger than 8 MiB (oversize)",
+    HoldReason.UNKNOWN_FORM: "the letter has a form that is unknown or needs a signature",
+    HoldReason.LEGACY_AMBIGUOUS: "it has no id, and an earlier letter was the same",
+    HoldReason.HOP_LIMIT: "the letter has been passed on too many times",
+    HoldReason.HELD_BY_REPLACE: "a signed replace has set it aside",
+    HoldReason.STOP_UNCONFIRMED: "the outcome of a signed stop is unknown",
 }
 
 _WAYS_OUT = {
     HoldKind.TURN: "/continue has the agent pick it up, /retry runs it again, /discard leaves it.",
     HoldKind.INPUT: "/retry runs it, /discard leaves it.",
     HoldKind.DELIVERY: "/resend sends it again, /drop leaves it.",
+    HoldKind.FENCE: "Check that its work has ended, then /unfence. The pause is lifted apart.",
 }
 
 _LABELS = {
@@ -43,6 +51,7 @@ _LABELS = {
     Action.DISCARD: "Discard",
     Action.RESEND: "Send again",
     Action.DROP: "Drop",
+    Action.UNFENCE: "Lift the fence",
 }
 
 _DONE = {
@@ -51,6 +60,7 @@ _DONE = {
     Action.DISCARD: "Discarded",
     Action.RESEND: "Sending it again",
     Action.DROP: "Dropped",
+    Action.UNFENCE: "The pause stays, but the fence is lifted after",
 }
 
 _TOOL_STATUS = {"pending": "not finished", "in_progress": "not finished", "completed": "done"}
@@ -88,6 +98,8 @@ def notice(hold: Hold) -> Message:
                 f"unless you say so. {evidence(hold)}",
                 _so_far(hold),
             )
+        case HoldKind.FENCE:
+            body = f"{hold.text}: its outcome is unknown, so that conversation runs nothing."
         case HoldKind.DELIVERY:
             body = f"{reason.capitalize()}."
         case _:

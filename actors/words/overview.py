@@ -37,6 +37,8 @@ _HELP = """Write to me, and the agent answers. What you write while it works wai
 /status, /who: what is going on
 /holds: what was interrupted; /continue, /retry or /discard it
 /resend, /drop: for an answer that may not have arrived
+/goal: an objective that the agent is given in each turn
+/mail COMMAND, /unfence: for the mail conversation (owner)
 /pair, /unpair: let people in and out (owner)"""
 
 
@@ -54,6 +56,12 @@ def status(arrival: Arrival, holds: int) -> Message:
         lines.append(f"Last tool: {tool_line(tools[-1])}")
     if conversation and conversation.paused:
         lines.append("Paused: write to me, or /resume.")
+    if conversation and conversation.stopping:
+        lines.append("A signed stop is under way.")
+    if conversation and conversation.fenced:
+        lines.append("Fenced: the outcome of a signed stop is unknown. The owner can /unfence.")
+    if goal := arrival.background.goal:
+        lines.append(f"Goal: {quote(goal)}")
     if conversation and conversation.park:
         lines.append(conversation.park.cause)
     if activity.waiting:

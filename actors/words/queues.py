@@ -14,6 +14,8 @@ _NOUNS = {InputKind.LETTER: "letter", InputKind.FIRING: "scheduled task"}
 BEHIND_TURN = "It is read when the current turn ends."
 BEHIND_APPROVAL = "The agent is waiting for an answer first: /approve or /deny."
 BEHIND_PAUSE = "It waits until an allowed user lifts the pause."
+BEHIND_STOP = "It is read once the signed stop that is under way has ended."
+BEHIND_FENCE = "It waits until the owner lifts the fence: see /holds."
 BEHIND_HOLD = "It waits until the held turn is decided: see /holds."
 BEHIND_ERRAND = "It is read once the session is ready."
 
@@ -27,6 +29,7 @@ NOT_IN_QUEUE = Message("That message is not waiting. /queue lists those that are
 NONE_OF_YOURS = Message("No message of yours is waiting. /stop stops a running turn.")
 NOT_PAUSED = Message("Nothing is paused.")
 DROP_NEEDS_PAUSE = Message("The whole queue can be dropped only after /stop.")
+FENCED = Message("A signed stop is under way here, or has left a fence. See /status.")
 NOTHING_TO_STOP = Message("Nothing is running.")
 TURN_HAS_ENDED = Message("That turn has ended already.", quiet=True)
 NOT_YOUR_TURN = Message("You can stop only a turn of your own.")

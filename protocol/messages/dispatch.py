@@ -5,6 +5,7 @@ from enum import StrEnum
 from holdfast.protocol.frames import Request
 from holdfast.protocol.messages.approvals import AnswerApproval, OpenApproval
 from holdfast.protocol.messages.errands import BeginErrand, Features
+from holdfast.protocol.messages.mail import SetGoal
 from holdfast.protocol.messages.pairing import OfferPairing, Pair, Pairing, Unpair
 from holdfast.protocol.records import (
     Action,
@@ -74,6 +75,9 @@ class Conversation(Record, frozen=True):
     paused: bool = False
     errand: bool = False
     project: str | None = None
+    stopping: bool = False  # a signed stop is under way
+    permit: int | None = None  # the one input that it lets run
+    fenced: bool = False
 
 
 class Activity(Record, frozen=True):
@@ -103,6 +107,7 @@ class Background(Record, frozen=True):
     approvals: tuple[OpenApproval, ...] = ()  # in all conversations
     pairings: tuple[Pairing, ...] = ()
     codes: dict[str, str] = {}  # whose each live code is
+    goal: str | None = None
 
 
 class Original(Record, frozen=True):
@@ -234,6 +239,7 @@ Effect = (
     | OfferPairing
     | Pair
     | Unpair
+    | SetGoal
 )
 
 

@@ -3,6 +3,7 @@
 from holdfast.protocol.frames import Request
 from holdfast.protocol.messages.dispatch import Halt
 from holdfast.protocol.messages.errands import Errand, ErrandKind
+from holdfast.protocol.messages.mail import Postmark
 from holdfast.protocol.records import (
     Ending,
     Evidence,
@@ -12,6 +13,7 @@ from holdfast.protocol.records import (
     Quote,
     Record,
     Route,
+    is_agent_command,
 )
 from holdfast.protocol.states import ApprovalState
 
@@ -67,6 +69,12 @@ class Said(Record, frozen=True):
     name: str | None = None
     quote: Quote | None = None
     files: tuple[Attachment, ...] = ()
+    postmark: Postmark | None = None
+
+    @property
+    def is_command(self) -> bool:
+        """One of the agent's own, which only a person in a chat can give."""
+        return self.postmark is None and is_agent_command(self.text)
 
 
 class Assignment(Record, frozen=True):
@@ -80,6 +88,8 @@ class Assignment(Record, frozen=True):
     route: Route | None = None  # as the configuration knows it
     instructions: str | None = None
     context: tuple[Said, ...] = ()  # what was overheard since the last turn
+    goal: str | None = None
+    reads_mail: bool = False  # so a chat's message must be told from a letter
 
 
 class BeginTurn(Request[Assignment | None], frozen=True):
@@ -109,6 +119,7 @@ class EndTurn(Request[None], frozen=True):
     error: str = ""
     denied: tuple[str, ...] = ()  # titles of the tool calls that were not permitted
     retire: bool = False  # processes had to be ended, so the agent is not used again
+    swept: bool = False  # nothing that the turn started is alive
 
 
 class InterruptTurn(Request[None], frozen=True):

@@ -17,6 +17,10 @@ MEANINGS = {
     Action.DISCARD: ("leave it at that", "The input is discarded."),
     Action.RESEND: ("send it again; it may arrive twice", "The message will be sent again."),
     Action.DROP: ("do not send it", "The message is dropped."),
+    Action.UNFENCE: (
+        "you have checked that its turn is over",
+        "The fence is lifted. The pause stays until /resume.",
+    ),
 }
 
 
@@ -49,8 +53,8 @@ def holds(target: Target, agent: str | None, as_json: bool) -> None:
 def resolve(target: Target, hold: int, action: str, agent: str | None, as_json: bool) -> None:
     """Decide on a hold.
 
-    ID is from `holdfast holds`. ACTION is continue, retry or discard for a turn, and resend or drop
-    for a message.
+    ID is from `holdfast holds`. ACTION is continue, retry or discard for a turn, resend or drop
+    for a message, and unfence for a fence.
     """
     with Client(target.state_dir) as client:
         resolved = client.resolve(hold, action, agent=agent)

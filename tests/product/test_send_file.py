@@ -70,6 +70,6 @@ def test_only_a_real_file_inside_the_directory_is_sent_and_only_during_a_turn(
     turn.end("Done.")
     telegram.wait_for(OWNER, "Done.")
     assert call(agents, {"path": 'report "1".txt'}) == [
-        (True, "Nothing was sent. No turn is open.")
+        (True, "Nothing was done. No turn is open.")
     ]
     assert telegram.calls_to("sendDocument") == []

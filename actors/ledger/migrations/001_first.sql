@@ -5,7 +5,8 @@ CREATE TABLE ledger (
     uuid        TEXT NOT NULL,
     created_ms  INTEGER NOT NULL,
     run         TEXT,                        -- the supervisor's start that this ledger serves
-    draining    INTEGER NOT NULL DEFAULT 0
+    draining    INTEGER NOT NULL DEFAULT 0,
+    copies_ms   INTEGER                      -- since when the owner gets copies of mail
 ) STRICT;
 
 CREATE TABLE epochs (
@@ -16,6 +17,7 @@ CREATE TABLE epochs (
 CREATE TABLE conversations (
     id              INTEGER PRIMARY KEY AUTOINCREMENT,
     generation      INTEGER REFERENCES generations,
+    goal            TEXT,
     park_cause      TEXT,
     park_retry_ms   INTEGER,
     park_told_ms    INTEGER,                 -- of this outage; cleared by a turn that works
@@ -126,6 +128,55 @@ CREATE INDEX receipts_queued ON receipts (conversation, precedence DESC, id)
 CREATE INDEX receipts_of_turn ON receipts (turn) WHERE turn IS NOT NULL;
 CREATE INDEX receipts_of_album ON receipts (album) WHERE album IS NOT NULL;
 
+CREATE TABLE letters (
+    receipt   INTEGER PRIMARY KEY REFERENCES receipts,
+    digest    BLOB,                          -- of its file
+    kept_as   TEXT,                          -- where that is now
+    postmark  TEXT NOT NULL                  -- JSON
+) STRICT;
+CREATE INDEX letters_by_digest ON letters (digest);
+CREATE INDEX letters_by_decision ON letters (postmark ->> 'decision_id');
+CREATE INDEX letters_by_target ON letters (postmark ->> 'cancels');
+
+-- When a control's bytes were seen to come, until it is taken.
+CREATE TABLE arrivals (
+    id        INTEGER PRIMARY KEY,
+    wire_sha  TEXT NOT NULL UNIQUE,
+    at_ms     INTEGER NOT NULL
+) STRICT;
+
+-- The last ten minutes' controls without a good signature.
+CREATE TABLE unverified (
+    sighting  TEXT PRIMARY KEY,
+    at_ms     INTEGER NOT NULL,
+    alerted   INTEGER NOT NULL
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE controls (
+    id            INTEGER PRIMARY KEY AUTOINCREMENT,
+    receipt       INTEGER NOT NULL REFERENCES receipts,  -- has its id, and the hash of its file
+    state         TEXT NOT NULL,
+    outcome       TEXT,                      -- the last status, with `reason`
+    reason        TEXT,
+    key_id        TEXT NOT NULL,
+    principal     TEXT NOT NULL,
+    attested      TEXT,                      -- JSON
+    mode          TEXT,
+    body          TEXT NOT NULL,             -- until it becomes an input
+    conversation  INTEGER REFERENCES conversations,
+    generation    INTEGER REFERENCES generations,
+    turn          INTEGER REFERENCES turns,  -- the one to stop, with its lease
+    lease         INTEGER,
+    replacement   INTEGER REFERENCES receipts,
+    was_paused    INTEGER NOT NULL DEFAULT 0,
+    then_resume   INTEGER NOT NULL DEFAULT 0,  -- a person has written meanwhile
+    began_ms      INTEGER NOT NULL,
+    expires_ms    INTEGER NOT NULL,
+    due_ms        INTEGER
+) STRICT;
+CREATE INDEX controls_active ON controls (conversation) WHERE state != 'finished';
+CREATE INDEX controls_recent ON controls (began_ms);
+
 -- One that has neither a path nor a cause is still with its platform.
 CREATE TABLE attachments (
     id          INTEGER PRIMARY KEY AUTOINCREMENT,
@@ -180,6 +231,7 @@ CREATE TABLE turns (
     ended_ms      INTEGER,
     ending        TEXT,
     cancel        TEXT,                      -- why it has been asked to end
+    swept         INTEGER NOT NULL DEFAULT 0,  -- its processes were seen to be gone
     progress      TEXT                       -- JSON; kept only if the turn is interrupted
 ) STRICT;
 CREATE UNIQUE INDEX turns_open ON turns (conversation) WHERE ended_ms IS NULL;
@@ -239,6 +291,7 @@ CREATE UNIQUE INDEX outbox_key ON outbox (key) WHERE key IS NOT NULL;
 CREATE INDEX outbox_pending ON outbox (channel, route, coalesce(whole, id), place)
     WHERE state = 'pending';
 CREATE INDEX outbox_sending ON outbox (channel, route) WHERE state = 'sending';
+CREATE INDEX outbox_letters ON outbox (route, since_ms) WHERE channel = 'mail';
 CREATE INDEX outbox_approval ON outbox (approval) WHERE approval IS NOT NULL;
 CREATE INDEX outbox_cli_receipt ON outbox (receipt) WHERE channel = 'cli';
 CREATE INDEX outbox_cli_turn ON outbox (turn) WHERE channel = 'cli';

@@ -1,0 +1,43 @@
+"""The arrival actor: records when each control file appears, and does nothing else.
+
+A file's own times are its writer's to set, and a busy receiver would see it late. So only what this
+actor sees arrive has an arrival time.
+"""
+
+from contextlib import suppress
+
+import trio
+
+from holdfast.actors import inboxes
+from holdfast.actors.runloop import Actor
+from holdfast.protocol.clock import now_ms
+from holdfast.protocol.mail import layout
+from holdfast.protocol.mail.envelope import ENVELOPE_BYTES
+from holdfast.protocol.mail.stop import is_stop_like
+from holdfast.protocol.messages.stops import NoteArrival
+
+WAITING = 1024
+
+
+async def run(actor: Actor) -> None:
+    mail = actor.agent.mail
+    assert mail, "the actor is started only for an agent that has the table"
+    sightings, to_record = trio.open_memory_channel[NoteArrival](WAITING)
+
+    async def observe() -> None:
+        while True:
+            paths, at_ms = await watch.next(), now_ms()
+            for path in sorted(paths, key=lambda path: not path.name.startswith("stop-")):
+                with suppress(inboxes.Unreadable):
+                    found = inboxes.read(path, 2 * ENVELOPE_BYTES)
+                    if found and is_stop_like(found.data):
+                        await sightings.send(NoteArrival(found.digest.hex(), at_ms))
+                await trio.lowlevel.checkpoint()
+
+    async def record() -> None:
+        async with actor.open_ledger() as ledger:
+            async for sighting in to_record:
+                await ledger.ask(sighting)
+
+    with inboxes.Watch([layout.inbox(mail)], only_events=True) as watch:
+        await actor.until_stopped(observe, record)

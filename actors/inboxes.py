@@ -1,0 +1,162 @@
+"""Watching directories that others put files into, and reading what comes."""
+
+import hashlib
+import math
+import os
+import stat
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+from types import TracebackType
+from typing import NamedTuple, Self
+
+import trio
+from inotify_simple import INotify, flags
+
+from holdfast.actors.runloop import CannotRun
+from holdfast.protocol.clock import now_ms
+
+RESCAN_S = 30  # for a file system that sends no events
+LINK_S = 0.02  # a new name that is not written to in this time is a link to a finished file
+FRESH_MS = 500  # a file that is found this young may still be being written
+
+_DONE = flags.MOVED_TO | flags.CLOSE_WRITE
+_GONE = flags.MOVED_FROM | flags.DELETE
+_LOST = flags.Q_OVERFLOW | flags.IGNORED | flags.MOVE_SELF
+
+
+class Watch:
+    """Gives each entry once it is whole, and again only if it is written anew.
+
+    Names that start with a dot are writers' drafts, and are never given.
+    """
+
+    def __init__(self, directories: Iterable[Path], *, only_events: bool = False) -> None:
+        """With `only_events`, it gives nothing but what it has seen arrive."""
+        self._directories = list(directories)
+        self._only_events = only_events
+        self._watched: dict[int, Path] = {}
+        self._due: dict[Path, float] = {}  # infinite while it is open for writing
+        self._known: set[Path] = set()
+        try:
+            self._events = INotify(nonblocking=True)
+        except OSError as error:
+            raise CannotRun(f"File events cannot be had ({error}). Raise fs.inotify.*") from error
+        self._scan()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        trace: TracebackType | None,
+    ) -> None:
+        self._events.close()
+
+    async def next(self) -> list[Path]:
+        """Wait for some, and return them in the order of their names."""
+        await trio.lowlevel.checkpoint()
+        while True:
+            self._take_events()
+            now = trio.current_time()
+            if now >= self._scan_at:
+                self._scan()
+            ripe = [path for path, due in self._due.items() if due <= now]
+            for path in ripe:
+                del self._due[path]
+            if ripe:
+                return sorted(ripe, key=lambda path: path.name)
+            with trio.move_on_at(min([self._scan_at, *self._due.values()])):
+                await trio.lowlevel.wait_readable(self._events.fileno())
+
+    def again(self, paths: Iterable[Path], in_s: float) -> None:
+        for path in paths:
+            self._due.setdefault(path, trio.current_time() + in_s)
+
+    def _take_events(self) -> None:
+        for event in self._events.read(timeout=0):
+            if event.mask & _LOST:
+                self._due.clear()
+                self._known.clear()
+                self._scan_at = -math.inf
+            elif event.name and not event.name.startswith(".") and event.wd in self._watched:
+                self._note(self._watched[event.wd] / event.name, event.mask)
+
+    def _note(self, path: Path, mask: int) -> None:
+        if mask & _GONE:
+            self._known.discard(path)
+            self._due.pop(path, None)
+            return
+        self._known.add(path)
+        if mask & _DONE:
+            self._due[path] = -math.inf
+        elif mask & flags.MODIFY:
+            self._due[path] = math.inf
+        else:
+            with suppress(FileNotFoundError):
+                facts = path.lstat()
+                is_open = stat.S_ISREG(facts.st_mode) and not facts.st_size
+                self._due[path] = trio.current_time() + (RESCAN_S if is_open else LINK_S)
+
+    def _scan(self) -> None:
+        self._scan_at = trio.current_time() + RESCAN_S
+        present: set[Path] = set()
+        for directory in self._directories:
+            try:
+                directory.mkdir(0o755, parents=True, exist_ok=True)
+                wanted = _DONE | _GONE | flags.CREATE | flags.MODIFY | flags.MOVE_SELF
+                self._watched[self._events.add_watch(directory, wanted)] = directory
+                present.update(p for p in directory.iterdir() if not p.name.startswith("."))
+            except OSError as error:
+                raise CannotRun(f"{directory} cannot be watched: {error.strerror}.") from error
+        for path in () if self._only_events else present - self._known:
+            with suppress(FileNotFoundError):
+                young_ms = FRESH_MS - abs(now_ms() - path.lstat().st_mtime_ns // 1_000_000)
+                self.again([path], young_ms / 1000)
+        self._known = present
+
+
+class Unreadable(Exception):
+    """The text is the cause."""
+
+
+class Found(NamedTuple):
+    path: Path
+    data: bytes  # one byte more than the limit, if it is longer
+    facts: os.stat_result
+
+    @property
+    def digest(self) -> bytes:
+        """SHA-256. What is past the limit counts only by its length."""
+        unread = self.facts.st_size > len(self.data)
+        return hashlib.sha256(self.data + (b"%d" % self.facts.st_size if unread else b"")).digest()
+
+    def move_to(self, place: Path) -> None:
+        """Unless another file has taken its name meanwhile. Raises `OSError`."""
+        with suppress(FileNotFoundError):
+            now, then = self.path.lstat(), self.facts
+            if (now.st_ino, now.st_mtime_ns) == (then.st_ino, then.st_mtime_ns):
+                place.parent.mkdir(0o700, parents=True, exist_ok=True)
+                place.unlink(missing_ok=True)  # a rename between links to one file does nothing
+                self.path.rename(place)
+
+
+def read(path: Path, limit_bytes: int) -> Found | None:
+    """None if it has gone. Follows no link and waits for no pipe. Raises `Unreadable`."""
+    try:
+        if not stat.S_ISREG(path.lstat().st_mode):
+            raise Unreadable("it is not a regular file")
+        with os.fdopen(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
+            facts = os.fstat(file.fileno())
+            return Found(path, file.read(min(facts.st_size, limit_bytes) + 1), facts)
+    except FileNotFoundError:
+        return None
+    except OSError as error:
+        raise Unreadable(error.strerror) from None
+
+
+def printable(path: Path | str) -> str:
+    """A name may hold bytes that no frame can carry."""
+    return os.fsencode(path).decode(errors="backslashreplace")

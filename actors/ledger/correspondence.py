@@ -1,0 +1,44 @@
+"""Transactions of an agent's own letters: the limits that end a loop, and the owner's copy."""
+
+from holdfast.actors.ledger import mailbox, turns
+from holdfast.actors.ledger.books import Books, conflict, transaction
+from holdfast.actors.ledger.outbox import tell_owners
+from holdfast.actors.ledger.parcels import Parcel, enqueue
+from holdfast.actors.words import mail as words
+from holdfast.protocol.messages.mail import CopyOutgoing, PostLetter
+from holdfast.protocol.records import MAIL, Message, route_to
+
+HOUR_MS = 3600 * 1000
+
+
+@transaction
+def post_letter(request: PostLetter, books: Books) -> str | None:
+    key, route = f"letter:{request.call_id}", route_to(MAIL, f"to:{request.peer}")
+    if books.row("SELECT 1 FROM outbox WHERE key = ?", key):
+        return None
+    turn, mail = turns.at_work(books, request.turn), books.launch.agent.mail
+    if mail is None:
+        raise conflict("This agent has no mailbox.")
+    cause = books.value("SELECT max(id) FROM receipts WHERE turn = ?", turn.id)
+    postmark = mailbox.postmark_of(books, cause)
+    hops = postmark.hops + 1 if postmark else 0
+    sent = books.value(
+        "SELECT count(*) FROM outbox WHERE channel = 'mail' AND route = ? AND since_ms > ?",
+        route,
+        books.now_ms - HOUR_MS,
+    )
+    if hops <= mail.max_hops and sent < mail.max_sends_per_hour:
+        enqueue(books, Parcel(route, Message(request.text, hops=hops), True, key, turn=turn.id))
+        return None
+    limit = "max_hops" if hops > mail.max_hops else "max_sends_per_hour"
+    books.audit("letter.not_sent", turn=turn.id, peer=request.peer, reason=limit)
+    once = f"loop:{request.peer}:{books.now_ms // HOUR_MS}"
+    tell_owners(books, words.loop_ended(request.peer, limit), key=once)
+    return words.limit_met(limit)
+
+
+@transaction
+def copy_outgoing(request: CopyOutgoing, books: Books) -> None:
+    if books.row("SELECT 1 FROM ledger WHERE copies_ms <= ?", request.placed_ms):
+        copy = words.copy_of_outgoing(request.recipient, request.text)
+        mailbox.copy_to_owners(books, copy, f"outgoing:{request.letter_id}", is_answer=True)

@@ -1,0 +1,92 @@
+"""What is said to the mailbox: a file for the letter's sender, and perhaps a copy for the owner."""
+
+import msgspec
+from msgspec.structs import replace
+
+from holdfast.actors.ledger.books import Books
+from holdfast.actors.ledger.parcels import Parcel, enqueue
+from holdfast.actors.words import mail as words
+from holdfast.protocol.config import AGENT_NAME
+from holdfast.protocol.messages.control import DEFAULT_CONVERSATION
+from holdfast.protocol.messages.mail import Postmark
+from holdfast.protocol.records import CLI, MAIL, MAILBOX, Message, Route, Slip, channel_of, route_to
+
+# Those that a courier takes to the sender, under the name that the fleet has for them.
+_FOR_THE_SENDER = {
+    "paused": "pause-notice",
+    "held_by_replace": "pause-notice",
+    "canceled_before_run": "new-cancel",
+}
+
+
+def attendant(books: Books, route: Route) -> Route:
+    """Where a person is asked about what happens on a route."""
+    if channel_of(route) != MAIL:
+        return route
+    mail = books.launch.agent.mail
+    if mail and mail.merge_chat:
+        return mail.target
+    return next(iter(books.owner_routes), route_to(CLI, DEFAULT_CONVERSATION))
+
+
+def postmark_of(books: Books, receipt: int | None) -> Postmark | None:
+    stored = books.value("SELECT postmark FROM letters WHERE receipt = ?", receipt)
+    return msgspec.json.decode(stored, type=Postmark) if stored else None
+
+
+def forward(
+    books: Books, parcel: Parcel, receipt: int | None, outcome: str | None, notice: str
+) -> None:
+    message = parcel.message
+    if receipt is None:  # no letter is concerned, so it is for a person
+        enqueue(books, parcel._replace(route=attendant(books, parcel.route)))
+        return
+    postmark = postmark_of(books, receipt)
+    if postmark is None or (message.quiet and not outcome):
+        return
+    name = books.uuid_of(receipt)
+    if outcome:
+        key = f"{name}:result"
+    else:
+        earlier = books.value(
+            "SELECT count(*) FROM outbox WHERE key > ?1 AND key < ?1 || '~'", f"{name}:{notice}:"
+        )
+        key = parcel.key or f"{name}:{notice}:{earlier}"
+    if notice != "paused":  # which the owner knows
+        copy = words.copy_of_reply(postmark, message, is_answer=parcel.is_answer)
+        copy_to_owners(books, copy, key, receipt, is_answer=parcel.is_answer)
+    # That it was not read is worth knowing even to a sender who wants no answer.
+    is_owed = outcome in ("canceled_before_run", "envelope_rejected") or notice != "notice"
+    if not (postmark.wants_reply or is_owed):
+        return
+    slip = Slip(key, name, outcome or notice, postmark.letter_id, is_notice=not outcome)
+    kind = _FOR_THE_SENDER.get(slip.outcome)
+    if kind and AGENT_NAME.fullmatch(postmark.sender or ""):
+        to_sender = replace(slip, outcome=kind, addressee=postmark.sender)
+        line = Message(words.to_sender(books.launch.agent_name, slip), slip=to_sender)
+        enqueue(books, Parcel(MAILBOX, line, key=f"{key}~", receipt=receipt))
+        if not (outcome and postmark.wants_reply):
+            return
+    enqueue(books, parcel._replace(message=Message(message.text, slip=slip), key=key))
+
+
+def copy_to_owners(
+    books: Books, message: Message, key: str, receipt: int | None = None, is_answer: bool = False
+) -> None:
+    """If copies are on, and were when the input came. Nothing that becomes of one is copied."""
+    if books.row(
+        "SELECT 1 FROM ledger WHERE copies_ms <= "
+        "coalesce((SELECT received_ms FROM receipts WHERE id = ?), copies_ms)",
+        receipt,
+    ):
+        for route in books.owner_routes:
+            enqueue(books, Parcel(route, message, is_answer, f"copy:{key}:{route}", receipt))
+
+
+def note_delivery_mode(books: Books) -> None:
+    mail = books.launch.agent.mail
+    books.run(
+        "UPDATE ledger SET copies_ms = iif(?, coalesce(copies_ms, ?), NULL)",
+        bool(mail and mail.delivery_mode == "owner-all"),
+        books.now_ms,
+    )

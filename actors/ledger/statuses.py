@@ -1,0 +1,57 @@
+"""A signed stop's row, and the statuses that tell its sender how far it has come."""
+
+from typing import NamedTuple
+
+from holdfast.actors.ledger import mailbox
+from holdfast.actors.ledger.books import Books, to_json
+from holdfast.actors.ledger.parcels import Parcel, enqueue
+from holdfast.actors.words import mail as words
+from holdfast.protocol import topics
+from holdfast.protocol.messages.stops import StopStatus
+from holdfast.protocol.records import MAILSTOP, Message, route_to
+from holdfast.protocol.states import ControlState
+
+Extra = str | int | bool | None
+
+
+class Control(NamedTuple):
+    id: int
+    receipt: int
+    state: str
+    key_id: str
+    principal: str
+    attested: str | None
+    mode: str | None
+    body: str
+    conversation: int
+    generation: int
+    turn: int | None
+    lease: int | None
+    replacement: int
+    was_paused: int
+    then_resume: int
+    expires_ms: int
+    due_ms: int
+
+
+def read(books: Books, control: int) -> Control:
+    columns = ", ".join(Control._fields)
+    return Control(*books.one(f"SELECT {columns} FROM controls WHERE id = ?", control))
+
+
+def report(books: Books, control: Control, state: str, reason: str, **extras: Extra) -> None:
+    if control.attested:
+        status = StopStatus(control.attested, books.uuid_of(control.receipt), state, reason, extras)
+        route = route_to(MAILSTOP, control.id)
+        enqueue(books, Parcel(route, Message(to_json(status)), receipt=control.receipt))
+
+
+def finish(books: Books, control: Control, state: str, reason: str, **extras: Extra) -> None:
+    books.move(control.id, ControlState.FINISHED, outcome=state, reason=reason, body="")
+    mail = books.launch.agent.mail
+    if mail and mail.copy_stop_outcomes:
+        what = words.control(control.mode, control.principal, control.key_id)
+        copy = words.control_ended(what, state, reason)
+        mailbox.copy_to_owners(books, copy, f"control:{control.id}", control.receipt)
+    report(books, control, state, reason, **extras)
+    books.wake(topics.DISPATCHER)

@@ -1,0 +1,1 @@
+"""The mail actor: letters from `in/` and the spool, replies to `out/`, and letters to peers."""

@@ -1,0 +1,112 @@
+"""The mail actor: commits each letter and then moves its file, delivers, and reads the mirror."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import trio
+
+from holdfast.actors import inboxes
+from holdfast.actors.channel.delivery import deliver
+from holdfast.actors.channel.pacing import Pacer
+from holdfast.actors.inboxes import Found, Watch, printable
+from holdfast.actors.mail.inbound import to_incoming
+from holdfast.actors.mail.outbound import Outbound
+from holdfast.actors.runloop import Actor
+from holdfast.protocol import topics
+from holdfast.protocol.config import Mail
+from holdfast.protocol.link import RECHECK_S, Ledger
+from holdfast.protocol.mail import layout
+from holdfast.protocol.mail.keyring import mail_dir
+from holdfast.protocol.mail.letters import LETTER_BYTES, SUFFIXES
+from holdfast.protocol.mail.mirror import MIRROR_DIR, Outgoing, read_mirror
+from holdfast.protocol.mail.stop import is_stop_like
+from holdfast.protocol.mail.trust import Identity
+from holdfast.protocol.messages.host import Summarize
+from holdfast.protocol.messages.mail import CopyOutgoing, ReceiveLetters, ReportSkipped
+from holdfast.protocol.records import MAIL
+
+BATCH = 32  # few, so that a control never waits long for the ledger
+ALERTS = 5
+
+
+async def run(actor: Actor) -> None:
+    mail = actor.agent.mail
+    assert mail, "the actor is started only for an agent that has the table"
+    outbound = Outbound(mail, actor.launch.agent_name, actor.paths.root)
+    mirrors = [mail_dir(mail) / MIRROR_DIR] if mail.delivery_mode == "owner-all" else []
+    with Watch([*layout.inboxes(mail), *mirrors]) as watch:
+        async with (
+            actor.open_ledger(topics.channel(MAIL)) as ledger,
+            trio.open_nursery() as nursery,
+        ):
+            nursery.start_soon(deliver, actor, ledger, MAIL, outbound, Pacer())
+            await actor.until_stopped(_Intake(actor, mail, ledger, watch).run)
+
+
+class _Intake:
+    def __init__(self, actor: Actor, mail: Mail, ledger: Ledger, watch: Watch) -> None:
+        self._actor = actor
+        self._mail = mail
+        self._ledger = ledger
+        self._watch = watch
+        self._skipped: list[tuple[Path, str]] = []
+        self._alerts = 0
+
+    async def run(self) -> None:
+        summary = await self._ledger.ask(Summarize())
+        me = Identity(summary.name, str(summary.ledger_uuid))
+        sources = layout.inboxes(self._mail)
+        while True:
+            paths = await self._watch.next()
+            await self._receive([path for path in paths if path.parent in sources], me)
+            for path in paths:
+                if path.parent not in sources:
+                    await self._copy(path)
+            await self._report_skipped()
+
+    async def _receive(self, paths: list[Path], me: Identity) -> None:
+        unread = iter(paths)
+        while batch := self._read(unread):
+            letters = [to_incoming(found, self._mail, me) for found in batch]
+            taken = await self._ledger.ask(ReceiveLetters(letters))
+            for found, letter in zip(batch[:taken], letters, strict=False):
+                try:
+                    found.move_to(Path(letter.kept_as))
+                except OSError as error:
+                    self._skipped.append((found.path, f"it is stored, but: {error.strerror}"))
+            is_full = taken < len(batch)
+            self._actor.report("too many inputs wait, so letters stay unread" if is_full else None)
+            if is_full:
+                self._watch.again([*(found.path for found in batch[taken:]), *unread], RECHECK_S)
+
+    def _read(self, paths: Iterator[Path]) -> list[Found]:
+        batch: list[Found] = []
+        for path in paths:
+            try:
+                if path.suffix not in SUFFIXES:
+                    raise inboxes.Unreadable("its name ends in neither .txt nor .md")
+                found = inboxes.read(path, LETTER_BYTES)
+            except inboxes.Unreadable as error:
+                self._skipped.append((path, str(error)))
+                continue
+            if found and not is_stop_like(found.data):
+                batch.append(found)
+            if len(batch) == BATCH or sum(len(each.data) for each in batch) > LETTER_BYTES:
+                break
+        return batch
+
+    async def _copy(self, path: Path) -> None:
+        record = read_mirror(path)
+        if isinstance(record, Outgoing):
+            text = record.body.encode(errors="replace").decode()
+            await self._ledger.ask(
+                CopyOutgoing(record.id, record.recipient, record.placed_ms, text)
+            )
+        else:
+            self._skipped.append((path, record))
+
+    async def _report_skipped(self) -> None:
+        while self._skipped:
+            path, cause = self._skipped.pop(0)
+            self._alerts += 1
+            await self._ledger.ask(ReportSkipped(printable(path), cause, self._alerts <= ALERTS))

@@ -1,0 +1,183 @@
+"""The mailstop actor: verifies controls, hands them to the ledger, and signs their statuses."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+import trio
+
+from holdfast.actors import inboxes
+from holdfast.actors.channel.delivery import deliver
+from holdfast.actors.channel.pacing import Pacer
+from holdfast.actors.inboxes import Found
+from holdfast.actors.runloop import Actor
+from holdfast.protocol import topics
+from holdfast.protocol.clock import now_ms
+from holdfast.protocol.config import Mail
+from holdfast.protocol.link import Ledger
+from holdfast.protocol.mail import keyring, layout, stop
+from holdfast.protocol.mail.envelope import ENVELOPE_BYTES, Reason
+from holdfast.protocol.mail.letters import SUFFIXES
+from holdfast.protocol.mail.placement import place
+from holdfast.protocol.mail.rules import MailError
+from holdfast.protocol.mail.status import State, status_file
+from holdfast.protocol.mail.trust import Identity, Trust, read_trust
+from holdfast.protocol.messages.channel import NotSent, SendOutcome, Sent
+from holdfast.protocol.messages.host import Summarize
+from holdfast.protocol.messages.mail import SessionKey
+from holdfast.protocol.messages.stops import (
+    BeginControl,
+    NoteUnverified,
+    Order,
+    ReadArrival,
+    StopStatus,
+)
+from holdfast.protocol.records import MAILSTOP, Delivery, Message
+
+ARRIVAL_S = 1.0
+AT_ONCE = 256
+
+
+async def run(actor: Actor) -> None:
+    mail = actor.agent.mail
+    assert mail, "the actor is started only for an agent that has the table"
+    with inboxes.Watch(layout.inboxes(mail)) as watch:
+        async with (
+            actor.open_ledger(topics.channel(MAILSTOP), topics.ARRIVALS) as ledger,
+            trio.open_nursery() as nursery,
+        ):
+            statuses = _Statuses(mail, actor.launch.agent_name)
+            nursery.start_soon(deliver, actor, ledger, MAILSTOP, statuses, Pacer())
+            await actor.until_stopped(_Receiver(actor, mail, ledger, watch).run)
+
+
+class _Receiver:
+    def __init__(self, actor: Actor, mail: Mail, ledger: Ledger, watch: inboxes.Watch) -> None:
+        self._actor = actor
+        self._mail = mail
+        self._ledger = ledger
+        self._watch = watch
+        self._places = trio.Semaphore(AT_ONCE)
+
+    async def run(self) -> None:
+        summary = await self._ledger.ask(Summarize())
+        me = Identity(summary.name, str(summary.ledger_uuid))
+        async with trio.open_nursery() as controls:
+            while True:
+                paths = [path for path in await self._watch.next() if path.suffix in SUFFIXES]
+                for path in sorted(paths, key=lambda path: not path.name.startswith("stop-")):
+                    with suppress(inboxes.Unreadable):  # the mail actor reports it
+                        found = inboxes.read(path, 2 * ENVELOPE_BYTES)
+                        if found and stop.is_stop_like(found.data):
+                            await self._places.acquire()
+                            controls.start_soon(self._take, found, me)
+                    await trio.lowlevel.checkpoint()
+
+    async def _take(self, found: Found, me: Identity) -> None:
+        trust, trouble = None, None
+        try:
+            trust = read_trust(keyring.trust_path(self._mail))
+            keyring.status_signer(self._mail)
+        except MailError as error:
+            trouble = f"a stop control was refused: {error.cause}"
+        if trust and trouble:  # what could not be reported on is not begun
+            await self._ledger.ask(_unverified(found, "status_key_unavailable"))
+        else:
+            await self._ledger.ask(await self._judge(found, trust, me))
+        try:
+            found.move_to(layout.released(self._mail, found.path, found.digest.hex()))
+        except OSError as error:
+            trouble = f"a control cannot be moved from {found.path.parent}: {error.strerror}"
+        self._actor.report(trouble)
+        self._places.release()
+
+    async def _judge(
+        self, found: Found, trust: Trust | None, me: Identity
+    ) -> BeginControl | NoteUnverified:
+        verdict = stop.verify_control(found.data, trust, me, now_ms(), None)
+        if isinstance(verdict, stop.Unverified):
+            return _unverified(found, verdict.reason)
+        if found.path.parent != layout.inbox(self._mail):
+            return _request(stop.Denied(Reason.WRONG_CHANNEL, verdict.attested))
+        arrived_ms = await self._arrival(verdict.attested.wire_sha)
+        verdict = stop.verify_control(found.data, trust, me, now_ms(), arrived_ms)
+        assert not isinstance(verdict, stop.Unverified)
+        return _request(verdict)
+
+    async def _arrival(self, wire_sha: str) -> int | None:
+        with self._ledger.listen(topics.ARRIVALS) as bell:
+            at_ms = await self._ledger.ask(ReadArrival(wire_sha))
+            deadline = trio.current_time() + ARRIVAL_S
+            while at_ms is None and trio.current_time() < deadline:
+                await bell.wait(deadline - trio.current_time())
+                at_ms = await self._ledger.ask(ReadArrival(wire_sha))
+        return at_ms
+
+
+def _unverified(found: Found, reason: str) -> NoteUnverified:
+    sighting = f"{found.facts.st_ino}:{found.facts.st_ctime_ns}"
+    return NoteUnverified(sighting, found.digest.hex(), reason)
+
+
+def _request(verdict: stop.Denied | stop.Authorized) -> BeginControl:
+    attested = verdict.attested
+    return BeginControl(
+        control_id=attested.control_id,
+        wire_sha=attested.wire_sha,
+        key_id=attested.key_id,
+        principal="" if isinstance(verdict, stop.Denied) else verdict.principal,
+        expires_ms=attested.expires_ms,
+        attested=msgspec.json.encode(attested).decode() if attested.route else None,
+        order=verdict.reason if isinstance(verdict, stop.Denied) else _order(verdict.control),
+    )
+
+
+def _order(control: stop.Control) -> Order:
+    def key(generation: stop.Generation) -> SessionKey:
+        return SessionKey(generation.session_id, generation.session_created)
+
+    selector, expected = control.selector, control.expected
+    return Order(
+        control.mode,
+        control.body,
+        key(selector) if selector else None,
+        (key(expected.generation), expected.turn) if expected else None,
+    )
+
+
+class _Statuses:
+    """Return routes as the delivery loop's `Platform`."""
+
+    def __init__(self, mail: Mail, receiver: str) -> None:
+        self._mail = mail
+        self._receiver = receiver
+
+    def split(self, message: Message) -> list[Message]:
+        return [message]
+
+    async def send(self, delivery: Delivery) -> SendOutcome:
+        status = msgspec.json.decode(delivery.message.text, type=StopStatus)
+        return await trio.to_thread.run_sync(self._write, status)
+
+    def _write(self, status: StopStatus) -> SendOutcome:
+        attested = msgspec.json.decode(status.attested, type=stop.Attested)
+        assert attested.route
+        directory = Path(attested.route.directory)
+        try:
+            file = status_file(
+                attested,
+                State(status.state),
+                status.reason,
+                status.extras,
+                server_id=status.server_id,
+                receiver=self._receiver,
+                signer=keyring.status_signer(self._mail),
+                now_ms=now_ms(),
+            )
+        except MailError as error:
+            return NotSent(error.cause)
+        if os.path.lexists(directory / file.name):  # from an attempt that was cut short
+            return Sent(file.name)
+        placement = place(directory, file.name, file.data, guarded=False)
+        return Sent(file.name) if placement.is_there else NotSent(placement.cause)
