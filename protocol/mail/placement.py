@@ -10,7 +10,7 @@ from contextlib import ExitStack, suppress
 from enum import StrEnum
 from pathlib import Path
 
-from holdfast.protocol.mail.protected import read_regular
+from holdfast.protocol.mail.protected import errno_name, read_regular
 from holdfast.protocol.mail.rules import MailError, sha256_hex
 from holdfast.protocol.mail.ssh import run_script
 from holdfast.protocol.records import Record
@@ -61,6 +61,7 @@ class Outcome(StrEnum):
 class Placement(Record, frozen=True):
     outcome: Outcome
     cause: str = ""
+    errno_name: str = ""  # where a call on this host failed
 
     @property
     def is_there(self) -> bool:
@@ -99,7 +100,8 @@ def place(
             return Placement(Outcome.NOT_PLACED, problem)
         return _place_here(Path(directory), name, data, mode)
     except OSError as error:
-        return Placement(Outcome.NOT_PLACED, f"cannot write in {directory}: {error.strerror}")
+        cause = f"cannot write in {directory}: {error.strerror}"
+        return Placement(Outcome.NOT_PLACED, cause, errno_name(error))
 
 
 def path_problem(directory: Path) -> str | None:
