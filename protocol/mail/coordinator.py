@@ -66,6 +66,10 @@ def verify_letter(
     return SignedLetter(sealed.key_id, envelope, *content)
 
 
+def action_of(form: Message | Goal | Decision | Supersede | Cancel | Probe) -> Action:
+    return _ACTIONS[type(form)]
+
+
 def read_payload(envelope: Envelope) -> tuple[Letter, Form] | Reason:
     """The letter inside, if it is what the envelope says that it is."""
     letter = letter_of(envelope.payload)
@@ -75,6 +79,6 @@ def read_payload(envelope: Envelope) -> tuple[Letter, Form] | Reason:
     inner_id = None if isinstance(form, Message | Goal) else form.delivery_id
     if inner_id not in (None, envelope.delivery_id):
         return Reason.ACTION_OR_ID_MISMATCH
-    if not isinstance(form, UnknownForm) and _ACTIONS[type(form)] is not envelope.action:
+    if not isinstance(form, UnknownForm) and action_of(form) is not envelope.action:
         return Reason.ACTION_OR_ID_MISMATCH
     return letter, form

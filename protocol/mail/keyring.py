@@ -52,5 +52,9 @@ def letter_signer(mail: Mail) -> Signer:
     return _named("letter", read_private_key(letter_key_path(mail)))
 
 
+def key_name(use: str, public_key: bytes) -> str:
+    return f"{use}-{sha256_hex(public_key)[:16]}"
+
+
 def _named(use: str, key: SigningKey) -> Signer:
-    return Signer(f"{use}-{sha256_hex(bytes(key.verify_key))[:16]}", key)
+    return Signer(key_name(use, bytes(key.verify_key)), key)

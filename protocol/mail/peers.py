@@ -7,7 +7,7 @@ from pathlib import Path
 import msgspec
 
 from holdfast.protocol.config import Mail, Peer
-from holdfast.protocol.mail.keyring import mail_dir, peers_path
+from holdfast.protocol.mail.keyring import letter_signer, mail_dir, peers_path
 from holdfast.protocol.mail.letters import compose_letter, letter_name
 from holdfast.protocol.mail.mirror import (
     MIRROR_DIR,
@@ -19,10 +19,12 @@ from holdfast.protocol.mail.mirror import (
 from holdfast.protocol.mail.placement import Outcome, Placement, place
 from holdfast.protocol.mail.protected import read_settings
 from holdfast.protocol.mail.rules import ID_RULE, MailError, is_id, trimmed
+from holdfast.protocol.mail.signing import sign_letter
 from holdfast.protocol.mail.trust import TRUST_BYTES, Identity, Mode
 from holdfast.protocol.records import Record
 
 BODY_BYTES = 1024 * 1024
+LIFETIME_MS = 900_000  # of a signed letter, in a trust file that `holdfast keys` makes
 
 
 class Contact(Record, frozen=True):
@@ -35,6 +37,8 @@ class Contact(Record, frozen=True):
     status_key: str
     can_write: bool = False  # what this agent may do to that one
     can_stop: tuple[Mode, ...] = ()
+    max_lifetime_ms: int = LIFETIME_MS
+    key_ids: tuple[str, ...] = ()  # by which the trust file may know it
 
 
 class Contacts(Record, frozen=True):
@@ -79,6 +83,7 @@ def send_letter(
     *,
     hops: int = 0,
     wants_reply: bool = False,
+    is_signed: bool = False,
 ) -> Placement:
     """Place a letter and mirror it. Blocks for up to 15 s and raises nothing.
 
@@ -88,17 +93,19 @@ def send_letter(
     """
     body = body.rstrip("\r\n")
     mirror = mail_dir(mail) / MIRROR_DIR
+    now_ns = time.time_ns()
     try:
         _check(body, letter_id)
         peer = find_peer(mail, recipient)
+        data = compose_letter(letter_id, sender, body, wants_reply=wants_reply, hops=hops)
+        if is_signed:
+            data = _signed(mail, recipient, letter_id, data.decode(), now_ns // 1_000_000)
     except MailError as error:
         return Placement(Outcome.NOT_PLACED, error.cause)
     if earlier := _sent_before(mirror / mirror_name(letter_id)):
         if (earlier.recipient, earlier.body) == (recipient, body):
             return Placement(Outcome.ALREADY_THERE)
         return Placement(Outcome.NOT_PLACED, f"another letter was sent with the id {letter_id}")
-    now_ns = time.time_ns()
-    data = compose_letter(letter_id, sender, body, wants_reply=wants_reply, hops=hops)
     placement = place(Path(peer.dir or "", "in"), letter_name(sender, now_ns), data, peer.host)
     if not placement.is_there:
         return placement
@@ -117,6 +124,13 @@ def _check(body: str, letter_id: str) -> None:
         raise MailError("oversize", f"the text is larger than {BODY_BYTES} bytes")
     if not trimmed(body):
         raise MailError("empty", "the text is blank")
+
+
+def _signed(mail: Mail, recipient: str, letter_id: str, text: str, now_ms: int) -> bytes:
+    if (peer := read_contacts(mail).peers.get(recipient)) is None:
+        raise MailError("peer_unknown", f"a signed letter needs the card of {recipient}")
+    to = Identity(recipient, peer.ledger_uuid)
+    return sign_letter(text, letter_id, to, letter_signer(mail), now_ms, peer.max_lifetime_ms)
 
 
 def _sent_before(path: Path) -> Outgoing | None:

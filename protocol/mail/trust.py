@@ -10,6 +10,7 @@ from holdfast.protocol.records import Record
 
 TRUST_BYTES = 1024 * 1024
 UNAVAILABLE = "trust_unavailable"
+TABLES = ("keys", "controlKeys", "controlPermissions", "returnRoutes")
 
 
 class Mode(StrEnum):

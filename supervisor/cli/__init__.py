@@ -17,6 +17,9 @@ MODULES = {
     "holds": "holds",
     "resolve": "holds",
     "pair": "pair",
+    "mail": "mail",
+    "stop": "stop",
+    "keys": "keys",
     "restart": "status",
     "attach": "attach",
 }

@@ -1,0 +1,104 @@
+"""An agent's card: all that a peer must know to write to it, stop it and believe it. No secret."""
+
+from typing import Literal
+
+import msgspec
+
+from holdfast.protocol.config import Mail
+from holdfast.protocol.mail.keyring import (
+    key_name,
+    letter_signer,
+    mail_dir,
+    status_signer,
+    stop_signer,
+)
+from holdfast.protocol.mail.keys import parse_public_key, public_pem
+from holdfast.protocol.mail.placement import is_normal_path
+from holdfast.protocol.mail.protected import saved_object
+from holdfast.protocol.mail.rules import (
+    ID_RULE,
+    NAME_RULE,
+    MailError,
+    is_id,
+    is_integer,
+    is_name,
+    sha256_hex,
+)
+from holdfast.protocol.mail.trust import Identity
+from holdfast.protocol.records import Record
+
+CARD_BYTES = 16_384
+INVALID = "invalid_card"
+
+
+class Card(Record, frozen=True):
+    holdfast_card: Literal[1]
+    name: str
+    ledger_uuid: str
+    dir: str
+    max_lifetime_ms: int  # of a signed letter to it
+    status_key_id: str
+    status_key: str
+    stop_key: str
+    letter_key: str
+
+    # These ids come from the keys themselves, so that no card can name another peer's entry.
+
+    @property
+    def stop_key_id(self) -> str:
+        return key_name("stop", _raw(self.stop_key))
+
+    @property
+    def letter_key_id(self) -> str:
+        return key_name("letter", _raw(self.letter_key))
+
+    @property
+    def fingerprint(self) -> str:
+        """For two people to compare, where the card came by a way that they do not trust."""
+        digest = sha256_hex(msgspec.json.encode(self))
+        return "-".join(digest[at : at + 4] for at in range(0, 32, 4))
+
+
+def card_of(mail: Mail, me: Identity, max_lifetime_ms: int) -> Card:
+    """Raises `MailError`, as `parse_card` does."""
+    status = status_signer(mail)
+    return Card(
+        1,
+        me.name,
+        me.ledger_uuid,
+        str(mail_dir(mail).resolve()),  # a sender follows no link
+        max_lifetime_ms,
+        status.key_id,
+        public_pem(status.key),
+        public_pem(stop_signer(mail).key),
+        public_pem(letter_signer(mail).key),
+    )
+
+
+def parse_card(data: bytes) -> Card:
+    if len(data) > CARD_BYTES:
+        raise MailError(INVALID, f"the card is larger than {CARD_BYTES} bytes")
+    if not data.strip():
+        raise MailError(INVALID, "the card is empty; `holdfast keys card` prints one")
+    try:
+        card = msgspec.convert(saved_object(data, "the card", INVALID), Card)
+    except (msgspec.ValidationError, UnicodeError) as error:
+        raise MailError(INVALID, f"this is not what `holdfast keys card` prints: {error}") from None
+    pems = (card.status_key, card.stop_key, card.letter_key)
+    rules = {
+        f"name must be {NAME_RULE}": is_name(card.name),
+        f"ledger_uuid must be {ID_RULE}": is_id(card.ledger_uuid),
+        f"status_key_id must be {ID_RULE}": is_id(card.status_key_id),
+        "dir must be a plain absolute path": is_normal_path(card.dir),
+        "max_lifetime_ms must be above 0": is_integer(card.max_lifetime_ms)
+        and card.max_lifetime_ms > 0,
+        "keys must be three different Ed25519 public keys": all(map(str.isascii, pems))
+        and len(set(map(_raw, pems)) - {b""}) == len(pems),
+    }
+    if broken := next((rule for rule, holds in rules.items() if not holds), None):
+        raise MailError(INVALID, f"the card's {broken}")
+    return card
+
+
+def _raw(pem: str) -> bytes:
+    return bytes(parse_public_key(pem) or b"")

@@ -1,0 +1,91 @@
+"""What the mail commands share: whose mailbox they use, and how they refuse."""
+
+import math
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TypeVar
+
+import click
+
+from holdfast.protocol.config import Mail
+from holdfast.protocol.config_file import load_config
+from holdfast.protocol.mail.protected import errno_name
+from holdfast.protocol.mail.rules import MailError
+from holdfast.protocol.records import Record
+from holdfast.supervisor.cli.exits import Exit, Quit
+from holdfast.supervisor.cli.options import agent_option, find_target
+from holdfast.supervisor.cli.output import note
+
+UNCONFIRMED = Exit.NOT_RUNNING  # these senders need no running host, and their 3 means this
+
+F = TypeVar("F", bound=Callable[..., None])
+
+
+class Mailbox(Record, frozen=True):
+    agent: str
+    mail: Mail
+    state_dir: Path
+
+
+def mailbox_options(command: F) -> F:
+    return click.option(
+        "--config",
+        "-c",
+        type=click.Path(path_type=Path, readable=False),
+        metavar="FILE",
+        help="The configuration. Default: $HOLDFAST_CONFIG, or ~/.config/holdfast/holdfast.toml.",
+    )(agent_option(command))
+
+
+def find_mailbox(file: Path | None, agent: str | None) -> Mailbox:
+    if (file := find_target(file, None).file) is None:
+        raise Quit(Exit.USAGE, "Mail needs a configuration with a mail table. Give --config FILE.")
+    config = load_config(file)
+    tables = {name: each.mail for name, each in config.agents.items() if each.mail}
+    if not tables:
+        raise Quit(Exit.USAGE, f"{file}: no agent has mail. Add [agents.NAME.mail], with a dir.")
+    if agent is None and len(tables) == 1:
+        (agent,) = tables
+    if agent not in tables:
+        raise Quit(Exit.USAGE, f"Give --agent, as one that has mail: {', '.join(tables)}.")
+    return Mailbox(agent, tables[agent], Path(config.state_dir))
+
+
+def seconds(text: str) -> float:
+    try:
+        number = float(text)
+    except ValueError:
+        number = math.nan
+    if not 0 <= number < math.inf:
+        raise ValueError("it must be a number of seconds from 0 up.")
+    return number
+
+
+def warn(problem: str) -> None:
+    note(f"Warning: {problem}")
+
+
+@contextmanager
+def refusing(program: str) -> Iterator[None]:
+    """Exit with 2 and a line whose start a script can match: `REFUSED program: reason`."""
+    try:
+        yield
+    except MailError as error:
+        raise Quit(Exit.USAGE, f"REFUSED {program}: {error}") from None
+    except OSError as error:
+        raise Quit(Exit.USAGE, f"REFUSED {program}: {errno_name(error)}: {error}") from None
+
+
+def refusing_command(program: str, reason: str) -> type[click.Command]:
+    """A command that refuses wrong arguments in the same form."""
+
+    class Refusing(click.Command):
+        def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+            with refusing(program):
+                try:
+                    return super().parse_args(ctx, args)
+                except click.UsageError as error:
+                    raise MailError(reason, " ".join(error.format_message().split())) from None
+
+    return Refusing

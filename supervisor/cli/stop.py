@@ -1,0 +1,228 @@
+"""`holdfast stop`: sending a signed stop control, and reading the statuses that answer it."""
+
+import os
+import uuid
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import click
+
+from holdfast.protocol.clock import now_ms
+from holdfast.protocol.mail.following import follow_control, is_final
+from holdfast.protocol.mail.placement import Outcome, Placement, place
+from holdfast.protocol.mail.protected import read_regular
+from holdfast.protocol.mail.rules import BOM, MailError, compact_json, sha256_hex
+from holdfast.protocol.mail.sender import (
+    Destination,
+    destination_in_file,
+    destination_on_card,
+    status_trust_on_cards,
+)
+from holdfast.protocol.mail.status import (
+    STATUS_BYTES,
+    Distrust,
+    StatusTrust,
+    read_status_trust,
+    success_of,
+    verify_status,
+)
+from holdfast.protocol.mail.stop import BODY_BYTES, BODY_INVALID, control_name, sign_control
+from holdfast.protocol.mail.trust import Mode
+from holdfast.supervisor.cli.exits import Exit, Quit
+from holdfast.supervisor.cli.mailbox import (
+    UNCONFIRMED,
+    find_mailbox,
+    mailbox_options,
+    refusing,
+    refusing_command,
+    seconds,
+    warn,
+)
+from holdfast.supervisor.cli.options import find_target
+
+SENDER, READER = "stop sender", "status reader"
+SENDER_FILE = ("DSH_MAIL_STOP_CONFIG", "/etc/dsh-mail-stop/sender.json")
+TRUST_FILE = ("DSH_MAIL_STOP_STATUS_TRUST", "/etc/dsh-mail-stop/status-trust.json")
+WAIT_S = 150  # a control's whole lifetime, and time for its last status to be written
+
+EXITS = """\b
+Exit status:
+  0  placed; with --wait, carried out
+  2  nothing was sent
+  3  it may or may not be placed: do not send it again unseen
+  4  its final status is a refusal, or unknown
+  5  placed, but no final status came in time"""
+
+DISTRUST = {
+    Distrust.INVALID_STATUS: "the file is not a signed status",
+    Distrust.KEY_UNKNOWN: "its key is not a known receiver's",
+    Distrust.SIGNATURE_INVALID: "its signature does not fit its content",
+    Distrust.KEY_RECEIVER_MISMATCH: "its key is another receiver's",
+    Distrust.RECIPIENT_MISMATCH: "it is for another sender, or another ledger",
+    Distrust.CONTROL_MISMATCH: "it is about another control",
+    Distrust.EXPIRED_OR_INVALID: "it has expired, or is ahead of this host's clock",
+}
+
+
+@click.group()
+def stop() -> None:
+    """Pause or redirect another agent with a signed control."""
+
+
+@stop.command(cls=refusing_command(SENDER, "unknown_or_incomplete_argument"), epilog=EXITS)
+@click.option("--recipient", required=True, metavar="NAME", help="The agent to stop.")
+@click.option("--mode", required=True, type=click.Choice([mode.value for mode in Mode]))
+@click.option(
+    "--body-file",
+    metavar="FILE",
+    help="What replaces the turn, or opens the new conversation; - is standard input.",
+)
+@click.option("--wait", is_flag=True, help="Print each verified status, up to the final one.")
+@click.option(
+    "--timeout", type=seconds, metavar="SECONDS", help=f"Wait so long, in place of {WAIT_S} s."
+)
+@click.option(
+    "--status-dir",
+    type=click.Path(path_type=Path, readable=False),
+    metavar="DIR",
+    help="Wait for statuses that a courier brings here, not in the recipient's out/.",
+)
+@mailbox_options
+def send(
+    recipient: str,
+    mode: str,
+    body_file: str | None,
+    wait: bool,
+    timeout: float | None,
+    status_dir: Path | None,
+    config: Path | None,
+    agent: str | None,
+) -> None:
+    """Sign a control and place it in the recipient's inbox, once.
+
+    The recipient is a peer whose card was added, or is listed in $DSH_MAIL_STOP_CONFIG.
+    """
+    control_id, trust = str(uuid.uuid4()), None
+    with refusing(SENDER):
+        if file := _json_file(SENDER_FILE, config, agent):
+            there = destination_in_file(file, recipient, Mode(mode))
+        else:
+            there = destination_on_card(find_mailbox(config, agent).mail, recipient, Mode(mode))
+        if wait or status_dir or timeout is not None:
+            trust = _status_trust(file and _named(TRUST_FILE), config, agent)
+        body = _read_body(body_file)
+        data = sign_control(control_id, there.to, Mode(mode), body, there.signer, now_ms())
+    placement = _place(there, control_id, mode, data)
+    if trust:
+        folder, host = (
+            (status_dir, None) if status_dir else (there.inbox.parent / "out", there.host)
+        )
+        wait_s = WAIT_S if timeout is None else timeout
+        statuses = follow_control(
+            folder, host, trust, control_id, sha256_hex(data), Mode(mode), wait_s, warn
+        )
+        if _report(statuses, Mode(mode), is_placed=placement.is_there):
+            return
+    if not placement.is_there:
+        raise Quit(
+            UNCONFIRMED,
+            f"UNCONFIRMED {SENDER}: {placement.cause}\n"
+            "The control may be there. Look for its status before you send another.",
+        )
+
+
+@stop.command(cls=refusing_command(READER, "status_reader_unavailable"))
+@click.argument("file")
+@click.argument("control_id")
+@click.argument("wire_sha")
+@mailbox_options
+def status(
+    file: str, control_id: str, wire_sha: str, config: Path | None, agent: str | None
+) -> None:
+    """Verify a status file, and print it.
+
+    CONTROL_ID and WIRE_SHA are what `stop send` printed. The exit status is 0 for any genuine
+    status, even one that says denied or unknown, and otherwise 2.
+    """
+    with refusing(READER):
+        trust = _status_trust(_json_file(TRUST_FILE, config, agent), config, agent)
+        data, _ = read_regular(file, STATUS_BYTES, "status_file_invalid")
+        verdict = verify_status(data, trust, control_id, wire_sha, now_ms())
+        if isinstance(verdict, Distrust):
+            raise MailError(verdict, DISTRUST[verdict])
+    click.echo(compact_json(verdict))
+
+
+def _named(setting: tuple[str, str]) -> str:
+    variable, default = setting
+    return os.environ.get(variable) or default
+
+
+def _json_file(setting: tuple[str, str], config: Path | None, agent: str | None) -> str | None:
+    """The original plugin's file, or None where holdfast's own configuration is meant."""
+    if config or agent:
+        return None
+    variable, default = setting
+    is_set_up = os.environ.get(variable) or os.path.lexists(default)
+    return _named(setting) if is_set_up or not find_target(None, None).file else None
+
+
+def _status_trust(file: str | None, config: Path | None, agent: str | None) -> StatusTrust:
+    if file:
+        return read_status_trust(file)
+    return status_trust_on_cards(find_mailbox(config, agent).mail)
+
+
+def _read_body(file: str | None) -> str:
+    if file is None:
+        return ""
+    with click.open_file(file, "rb") as stream:
+        data: bytes = stream.read(len(BOM) + BODY_BYTES + 1).removeprefix(BOM)
+    if len(data) > BODY_BYTES:
+        raise MailError(BODY_INVALID, f"the body is larger than {BODY_BYTES} bytes")
+    try:
+        return data.decode()
+    except UnicodeDecodeError:
+        raise MailError(BODY_INVALID, "the body is not valid UTF-8") from None
+
+
+def _place(there: Destination, control_id: str, mode: str, data: bytes) -> Placement:
+    name = control_name(control_id)
+    try:
+        placement = place(there.inbox, name, data, there.host)
+    except KeyboardInterrupt:
+        placement = Placement(Outcome.UNCONFIRMED, "interrupted")
+    if placement.outcome is Outcome.NOT_PLACED:
+        with refusing(SENDER):
+            raise MailError(placement.errno_name or "sender_unavailable", placement.cause)
+    receipt = {
+        "stage": "placed" if placement.is_there else "unconfirmed",
+        "machine": there.host or "local",
+        "path": str(there.inbox / name),
+        "control_id": control_id,
+        "wire_sha": sha256_hex(data),
+        "recipient": there.to.name,
+        "mode": mode,
+        "execution": "unconfirmed",
+    }
+    click.echo(compact_json(receipt))
+    return placement
+
+
+def _report(statuses: Iterator[dict[str, Any]], mode: Mode, *, is_placed: bool) -> bool:
+    """Whether it was carried out. False only if nothing shows that the control even arrived."""
+    for each in statuses:
+        click.echo(compact_json(each))
+        if each.get("state") == success_of(mode):
+            return True
+        if is_final(each, mode):
+            raise Quit(Exit.NEEDS_A_PERSON, f"It ended as {each['state']}: {each.get('reason')}.")
+        is_placed = True
+    if is_placed:
+        raise Quit(
+            Exit.TIMEOUT,
+            "The control is placed, but no final status came. It may still be carried out.\n"
+            "A receiver that is not running, or does not know this key, sends none.",
+        )
+    return False
