@@ -7,7 +7,7 @@ from typing import Any
 
 from holdfast.protocol.clock import now_ms
 from holdfast.protocol.mail.pickup import DIGEST, Pickup
-from holdfast.protocol.mail.replies import Reply, parse_reply
+from holdfast.protocol.mail.replies import Reply, parse_pause_notice, parse_reply
 from holdfast.protocol.mail.rules import MailError
 from holdfast.protocol.mail.status import (
     FAILURES,
@@ -39,7 +39,7 @@ def follow_control(
     warn: Warn,
 ) -> Iterator[dict[str, Any]]:
     """The verified statuses in their order, until a final one or the timeout."""
-    pattern = f"dlya-{trust.me.name}-mail-stop-status-{DIGEST}.txt"
+    pattern = f"dlya-{trust.me.name}-mail-stop-status-{DIGEST}[.]txt"
     untimely: list[bytes] = []  # valid once this host's clock has caught up with the receiver's
     pickup = Pickup(directory, host, pattern, control_id)
     for batch in _batches(pickup, timeout_s, warn, is_hurried=lambda: bool(untimely)):
@@ -63,13 +63,14 @@ def follow_control(
 
 
 def follow_letter(
-    directory: Path, host: str | None, letter_id: str, timeout_s: float, warn: Warn
+    directory: Path, host: str | None, sender: str, letter_id: str, timeout_s: float, warn: Warn
 ) -> Iterator[list[Reply]]:
     """What each look finds about a letter, which may be nothing, until the timeout."""
-    pickup = Pickup(directory, host, f"receipt-{DIGEST}.txt", f" letter {letter_id}; ")
+    pattern = f"receipt-{DIGEST}[.]txt|dlya-{sender}-pause-notice-{DIGEST}[.]md"
+    pickup = Pickup(directory, host, pattern, f" letter {letter_id}")
     for batch in _batches(pickup, timeout_s, warn):
-        replies = filter(None, map(parse_reply, batch))
-        yield [reply for reply in replies if reply.letter_id == letter_id]
+        replies = (parse_reply(data) or parse_pause_notice(data) for data in batch)
+        yield [reply for reply in replies if reply and reply.letter_id == letter_id]
 
 
 def _batches(

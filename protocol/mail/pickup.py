@@ -1,8 +1,8 @@
 """Fetching copies of the files that a peer leaves in its `out/`. The files stay where they are."""
 
-import fnmatch
 import math
 import os
+import re
 import time
 from pathlib import Path
 
@@ -10,7 +10,7 @@ from holdfast.protocol.mail.protected import read_regular
 from holdfast.protocol.mail.rules import MailError, from_base64
 from holdfast.protocol.mail.ssh import run_script
 
-DIGEST = "[0-9a-f]" * 64
+DIGEST = "[0-9a-f]{64}"
 FILE_BYTES = 16 * 1024 * 1024
 
 _UNREADABLE = "pickup_failed"
@@ -22,7 +22,10 @@ _SCRIPT = f"""
 set -f
 pattern=$2 needle=$3 end=$(($(date +%s) + $4)) taken=$5 recent= found=
 cd -- "$1" || exit 1
-files() {{ find . -maxdepth 1 -type f -name "$pattern" -size -{FILE_BYTES + 1}c "$@"; }}
+files() {{
+    find . -maxdepth 1 -regextype posix-extended -regex "[.]/($pattern)" -type f \\
+        -size -{FILE_BYTES + 1}c "$@"
+}}
 while :; do
     for path in $(files $recent -readable -exec grep -lF -e "$needle" -- {{}} +); do
         case " $taken " in *" ${{path#./}} "*) continue ;; esac
@@ -39,7 +42,10 @@ closed=$(files ! -readable -print -quit)
 
 
 class Pickup:
-    """The files whose name fits the glob `pattern` and that hold `needle`, each taken once."""
+    """The files whose name fits `pattern` and that hold `needle`, each taken once.
+
+    The pattern is an extended regular expression, as POSIX has them, that lets no space through.
+    """
 
     def __init__(self, directory: Path, host: str | None, pattern: str, needle: str) -> None:
         self._directory = directory
@@ -66,7 +72,7 @@ class Pickup:
         found, trouble = [], None
         for name in sorted(names):
             try:
-                if fnmatch.fnmatchcase(name, self._pattern):
+                if re.fullmatch(self._pattern, name):
                     data, _ = read_regular(self._directory / name, FILE_BYTES, _UNREADABLE)
                     found += [data] if self._needle.encode() in data else []
                 self._seen.add(name)
@@ -84,7 +90,7 @@ class Pickup:
         found = []
         for line in (exchange.output or b"").decode(errors="replace").splitlines():
             name, _, content = line.partition(" ")
-            if fnmatch.fnmatchcase(name, self._pattern) and (data := from_base64(content)):
+            if re.fullmatch(self._pattern, name) and (data := from_base64(content)):
                 self._seen.add(name)
                 found.append(data)
         return found

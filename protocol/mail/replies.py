@@ -13,6 +13,9 @@ _REPLY = re.compile(
     rf"\[delivery-v1 id={ID.pattern} reply=no\]\n\[agent [^\n]*\]\n"
     rf"\[(reply to|notice on) letter ({ID.pattern}|\(no id\)); receipt ([^;\n]*); ([^\n]*)\]\n\n"
 )
+_PAUSE_NOTICE = re.compile(
+    rf"\[delivery-v1 id=pause-notice-[0-9a-f]+ reply=no\]\n(.*? letter ({ID.pattern}).*)\n"
+)
 
 
 class File(Record, frozen=True):
@@ -57,3 +60,9 @@ def parse_reply(data: bytes) -> Reply | None:
         return None
     letter_id = None if head[2] == "(no id)" else head[2]
     return Reply(letter_id, head[3], head[4], text[head.end() :], head[1] == "notice on")
+
+
+def parse_pause_notice(data: bytes) -> Reply | None:
+    """One that names the letter that it is about."""
+    notice = _PAUSE_NOTICE.fullmatch(data.decode(errors="replace"))
+    return Reply(notice[2], "", "paused", notice[1], is_notice=True) if notice else None

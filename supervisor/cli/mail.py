@@ -2,12 +2,12 @@
 
 import os
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 
 import click
 
 from holdfast.protocol.clock import now_ms
-from holdfast.protocol.config import Peer
 from holdfast.protocol.mail.following import follow_letter
 from holdfast.protocol.mail.letters import new_letter_id
 from holdfast.protocol.mail.peers import BODY_BYTES, find_peer, send_letter
@@ -30,15 +30,16 @@ from holdfast.supervisor.cli.output import note, show, show_json
 
 SIGNER = "signer"
 WAIT_S = 3600
+REMARK = "notice"  # the outcome of a notice that holds nothing up
 ANSWERED = ("turn_completed", "channel_completed", "capability_response", "sdk_input_response")
 
 EXITS = """\b
 Exit status:
   0  placed; with --wait, answered
-  1  the letter ended without an answer
+  1  the letter was rejected, or ended without an answer
   2  nothing was sent
   3  it may or may not be placed: repeat it with --id
-  4  the peer holds or refuses it: a person is needed
+  4  the peer is paused, or holds it: a person is needed
   5  placed, but no reply came in time"""
 
 
@@ -92,8 +93,10 @@ def send(
         is_repeat = placement.outcome is Outcome.ALREADY_THERE
         if wait:
             wait_s = WAIT_S if timeout is None else timeout
-            found = _await_reply(find_peer(box.mail, peer), letter_id, wait_s, is_repeat)
-            _report(found, as_json, again)
+            there = find_peer(box.mail, peer)
+            out = Path(there.dir or "", "out")
+            looks = follow_letter(out, there.host, box.agent, letter_id, wait_s, warn)
+            _report(_await_reply(looks, is_repeat), as_json, again)
         elif as_json:
             show_json({"stage": placement.outcome, "recipient": peer, "id": letter_id})
         else:
@@ -145,18 +148,18 @@ def _read(text: str | None) -> str:
         raise Quit(Exit.USAGE, f"Not sent: byte {error.start + 1} is not valid UTF-8.") from None
 
 
-def _await_reply(peer: Peer, letter_id: str, wait_s: float, is_repeat: bool) -> Reply | None:
-    """The answer, or else a notice. One that a repeat finds waiting may since have been settled."""
-    looks = follow_letter(Path(peer.dir or "", "out"), peer.host, letter_id, wait_s, warn)
-    notice = None
+def _await_reply(looks: Iterator[list[Reply]], is_repeat: bool) -> Reply | None:
+    """The answer, or else a hold. One that a repeat finds waiting may since have been settled."""
+    hold = None
     for number, replies in enumerate(looks):
-        for each in replies:
-            if not each.is_notice:
-                return each
-            notice = each
-        if replies and (number or not is_repeat):
-            break
-    return notice
+        for remark in (each for each in replies if each.outcome == REMARK):
+            note(remark.text)
+        if answer := next((each for each in replies if not each.is_notice), None):
+            return answer
+        for hold in (each for each in replies if each.outcome != REMARK):
+            if number or not is_repeat:
+                return hold
+    return hold
 
 
 def _report(reply: Reply | None, as_json: bool, again: str) -> None:

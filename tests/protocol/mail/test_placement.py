@@ -140,4 +140,4 @@ def test_a_pickup_takes_each_fitting_file_once_and_leaves_it(inbox, machine):
 
 def test_a_pickup_names_a_directory_that_it_cannot_read(inbox, machine):
     with pytest.raises(MailError, match="gone"):
-        Pickup(inbox / "gone", machine, "*", "x").take(0)
+        Pickup(inbox / "gone", machine, "a", "x").take(0)
