@@ -1,5 +1,7 @@
 import pytest
 
+from tests.rig.sshd import Sshd
+from tests.supervisor.cli.desks import Desk
 from tests.supervisor.cli.shell import Shell
 
 
@@ -10,3 +12,26 @@ def holdfast(host):
     host.start()
     with Shell(host.folder, "--config", str(host.file)) as shell:
         yield shell
+
+
+@pytest.fixture
+def alfa(tmp_path):
+    return Desk(tmp_path, "alfa")
+
+
+@pytest.fixture
+def beta(tmp_path, alfa):
+    """alfa's peer, which accepts everything from it."""
+    desk = Desk(tmp_path, "beta")
+    desk.add(alfa, "--accept", "pause,replace,new,signed")
+    alfa.add(desk)
+    return desk
+
+
+@pytest.fixture
+def lossy_ssh(tmp_path, alfa, beta):
+    """alfa reaches beta over a line that loses every answer."""
+    with Sshd(tmp_path / "sshd") as sshd:
+        sshd.configure('ForceCommand eval "$SSH_ORIGINAL_COMMAND" | sed -un 1p')
+        alfa.add(beta, "--host", "far")
+        yield sshd

@@ -1,0 +1,117 @@
+"""`holdfast keys`."""
+
+import json
+
+import pytest
+
+from holdfast.protocol.mail import keyring
+from holdfast.protocol.mail.peers import load_peers
+from tests.protocol.mail.cases import KEYS
+from tests.supervisor.cli.desks import Desk, holdfast, save
+
+
+def files_of(desk):
+    return {path.name: path.read_bytes() for path in desk.dir.glob("keys/*")}
+
+
+def test_keys_are_private_and_made_once(alfa):
+    before = files_of(alfa)
+    assert "Made" not in alfa("keys", "make").stdout
+    assert files_of(alfa) == before
+    assert [path.stat().st_mode & 0o777 for path in alfa.dir.glob("keys/*.pem")] == [0o600] * 3
+
+
+def test_a_card_needs_the_running_ledger(alfa):
+    assert "not running" in alfa("keys", "card", status=3).stderr
+
+
+def test_a_card_alone_grants_nothing(alfa, beta):
+    assert [permission.modes for permission in alfa.trust.permissions.values()] == [()]
+    assert alfa.trust.keys == {}
+    assert "no fault" in alfa("keys", "check").stdout
+
+
+def test_a_new_card_ends_the_old_keys_and_grants(alfa, beta):
+    keyring.stop_key_path(alfa.mail).unlink()
+    alfa("keys", "make")
+    beta.add(alfa, "--accept", "pause", "--send", "none")
+
+    key_id = keyring.stop_signer(alfa.mail).key_id
+    assert (list(beta.trust.control_keys), beta.trust.keys) == ([key_id], {})
+    assert beta("keys", "list").stdout.splitlines()[1].split()[:3] == ["alfa", "pause", "none"]
+    assert load_peers(beta.mail) == {}
+    pause = beta("stop", "send", "--recipient", "alfa", "--mode", "pause", status=2)
+    assert "sender_mode_denied" in pause.stderr
+
+
+def test_adding_and_removing_leaves_the_rest_of_a_trust_file(alfa, tmp_path):
+    path = keyring.trust_path(alfa.mail)
+    fields = json.loads(path.read_text()) | {"keys": {"old": KEYS["coord-1"]["public_pem"]}, "x": 1}
+    save(path, fields)
+    card = save(tmp_path / "card.json", Desk(tmp_path, "gamma").card)
+
+    alfa("keys", "add", card, "--accept", "signed")
+    assert len(alfa.trust.keys) == 2
+    alfa("keys", "remove", "gamma")
+
+    assert (json.loads(path.read_text()), path.stat().st_mode & 0o777) == (fields, 0o644)
+    assert "known: none" in alfa("keys", "remove", "gamma", status=2).stderr
+
+
+def test_a_shared_trust_file_keeps_the_other_agents_grant(alfa, beta, tmp_path):
+    gamma = Desk(tmp_path, "gamma", trust_file=str(keyring.trust_path(beta.mail)))
+    before = beta.trust
+    assert "own trust_file" in gamma.add(alfa, status=2).stderr
+    assert beta.trust == before
+
+
+@pytest.mark.parametrize(
+    ("change", "options", "cause"),
+    [
+        ({"holdfast_card": 2}, (), "not what `holdfast keys card` prints"),
+        ({"name": "../x"}, (), "name must be"),
+        ({"name": "alfa"}, (), "own name"),
+        ({"name": "gamma"}, (), "of beta"),
+        ({"dir": "/a/../b"}, (), "plain absolute path"),
+        ({"dir": "/no/such/mailbox"}, (), "Give --host"),
+        ({"stop_key": "\ud800"}, (), "Ed25519"),
+        ({}, ("--host", "-v"), "a host as ssh takes it"),
+        ({}, ("--accept", "pause,all"), "some of pause,replace,new,signed"),
+    ],
+)
+def test_a_faulty_card_changes_nothing(alfa, beta, change, options, cause):
+    before, card = files_of(alfa), json.dumps(beta.card | change)
+    assert cause in alfa("keys", "add", "-", *options, stdin=card, status=2).stderr
+    assert files_of(alfa) == before
+
+
+def test_check_names_every_fault(alfa, tmp_path):
+    pem = KEYS["coord-1"]["public_pem"]
+    trust = {
+        "version": 1,
+        "status": "approved",
+        "maxLifetimeMs": 1000,
+        "keys": {"a": pem, "b": "text", "c": alfa.card["status_key"]},
+        "controlKeys": {"d": pem},
+        "controlPermissions": {"d": {"recipients": ["*"], "modes": ["halt"]}, "e": []},
+        "returnRoutes": {"a": {"recipient": "x", "ledger_uuid": "y", "directory": "/no/such"}},
+    }
+    said = alfa("keys", "check", save(tmp_path / "trust.json", trust), status=1).stdout
+    assert [line.partition(".json: ")[2] for line in said.splitlines()] == [
+        "maxLifetimeMs is below 120000, the lifetime of every stop control",
+        "clockSkewMs must be a whole number from 0 up",
+        "keys.b is not an Ed25519 public key in PEM",
+        "keys.c is a status key, which must sign nothing else",
+        "controlKeys.d is also in keys, so it can sign letters too",
+        "controlPermissions.d: modes may hold only pause, replace and new",
+        "controlPermissions.d has no entry in returnRoutes, so its controls are denied",
+        "controlPermissions.e needs the lists recipients and modes",
+        "returnRoutes.a: /no/such is not a directory on this host",
+    ]
+
+
+def test_check_refuses_a_file_that_a_receiver_would(tmp_path):
+    file = save(tmp_path / "trust.json", {"version": 1, "status": "draft"})
+    assert '"approved"' in holdfast("keys", "check", file, status=1).stderr
+    file.chmod(0o666)
+    assert "changed by others" in holdfast("keys", "check", file, status=1).stderr
