@@ -30,7 +30,8 @@ def holdfast(tmp_path, monkeypatch):
 def test_every_command_has_help(holdfast):
     for command in MODULES:
         assert command in holdfast("--help").stdout
-        assert "--config FILE" in holdfast(f"{command} --help").stdout
+        words = {"mail": "mail send", "stop": "stop send", "keys": "keys add"}.get(command, command)
+        assert "--config FILE" in holdfast(f"{words} --help").stdout
 
 
 @pytest.mark.parametrize(
