@@ -8,14 +8,13 @@ from holdfast.actors.ledger import files, goals, holds, mailbox, rooms
 from holdfast.actors.ledger.books import Books, Value
 from holdfast.protocol.messages.dispatch import OpenTurn
 from holdfast.protocol.messages.session import Assignment, Said
-from holdfast.protocol.records import Action, Quote
+from holdfast.protocol.records import Action, Quote, is_agent_command
+from holdfast.protocol.states import TurnState
 
 
 def assemble(books: Books, turn: OpenTurn) -> Assignment:
-    marker, generation, after_interruption = books.one(
-        "SELECT turns.marker, turns.generation, before.state IS 'interrupted' FROM turns "
-        "LEFT JOIN turns AS before ON before.id = turns.previous WHERE turns.id = ?",
-        turn.id,
+    marker, generation, previous = books.one(
+        "SELECT marker, generation, previous FROM turns WHERE id = ?", turn.id
     )
     last, decision, target, shared, conversation = books.one(
         "SELECT max(id), decision, target, shared, conversation FROM receipts WHERE turn = ?",
@@ -46,13 +45,25 @@ def assemble(books: Books, turn: OpenTurn) -> Assignment:
         marker=marker,
         inputs=inputs,
         continues=holds.as_progress(progress) if action == Action.CONTINUE else None,
-        after_interruption=bool(after_interruption) and decision is None,
+        after_interruption=decision is None and _was_interrupted(books, previous),
         route=route,
         instructions=instructions,
         context=context,
         goal=goals.goal_of(books, conversation),
         reads_mail=bool(mail and mail.target == target),
     )
+
+
+def _was_interrupted(books: Books, turn: int | None) -> bool:
+    """Looks past commands for the agent, which carry no note."""
+    while turn is not None:
+        text = books.value("SELECT substr(text, 1, 100) FROM receipts WHERE turn = ?", turn)
+        state, turn = books.one("SELECT state, previous FROM turns WHERE id = ?", turn)
+        if state == TurnState.INTERRUPTED:
+            return True
+        if not is_agent_command(text or ""):
+            break
+    return False
 
 
 def _said(books: Books, condition: str, *values: Value) -> tuple[Said, ...]:

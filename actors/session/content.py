@@ -5,7 +5,7 @@ from collections.abc import Container
 from contextlib import suppress
 from pathlib import Path
 
-from holdfast.actors.session.prompt import compose
+from holdfast.actors.session.prompt import compose, defused
 from holdfast.protocol.messages.session import Assignment
 from holdfast.protocol.records import FileKind
 
@@ -24,8 +24,10 @@ _SIGNATURES = {
 def content_of(
     job: Assignment, attachments: Path, commands: Container[str], *, takes_images: bool
 ) -> list[dict[str, str]]:
-    if _is_command(job, commands):
-        return [{"type": "text", "text": job.inputs[0].text}]  # a note would be its argument
+    name = name_to_check(job)
+    if _may_be_command(job) and (name is None or name in commands):
+        # Alone, since a note would be its argument.
+        return [{"type": "text", "text": defused(job.inputs[0].text)}]
     blocks = [{"type": "text", "text": text} for text in compose(job, attachments)]
     images = [f for said in job.inputs for f in said.files if f.kind is FileKind.IMAGE and f.path]
     for image in images[:IMAGES] if takes_images else ():
@@ -34,12 +36,17 @@ def content_of(
     return blocks
 
 
-def _is_command(job: Assignment, commands: Container[str]) -> bool:
+def name_to_check(job: Assignment) -> str | None:
+    """A command loses its speaker, so in a group one with more words must be one on offer."""
+    if not (_may_be_command(job) and job.inputs[0].sender):
+        return None
+    name, *arguments = job.inputs[0].text.split(maxsplit=1)
+    return name[1:] if arguments else None
+
+
+def _may_be_command(job: Assignment) -> bool:
     said, *others = job.inputs
-    if others or said.files or job.continues is not None or not said.is_command:
-        return False
-    # In a group it loses its speaker, so there it must be one that the agent has named.
-    return said.sender is None or said.text.split()[0][1:] in commands
+    return said.is_command and not (others or said.files or job.continues is not None)
 
 
 def _image(data: bytes) -> list[dict[str, str]]:

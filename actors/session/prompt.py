@@ -70,7 +70,7 @@ def _message(said: Said, number: int | None, attachments: Path) -> list[str]:
         blocks.append(_note(f"in reply to {whose}:\n{_quoted(quote.text[:QUOTED_CHARS])}"))
     blocks += [_file(file, attachments) for file in said.files]
     text = paragraphs(said.text, *(file.transcript for file in said.files))
-    text = _quoted(text) if said.sender and text else _defused(text)
+    text = _quoted(text) if said.sender and text else defused(text)
     if number:
         gap = "\n" if said.sender else " "
         text = "".join([f"{number}.", *(f" ({age})" for age in _age(said)), gap, text, "\n"])
@@ -115,12 +115,12 @@ def _is_delimiter(char: str) -> bool:
     return char in '"\\<>' or unicodedata.category(char) in ("Ps", "Pe", "Pi", "Pf")
 
 
-def _defused(text: str) -> str:
+def defused(text: str) -> str:
     return _IMITATION.sub("(", text)
 
 
 def _quoted(text: str) -> str:
-    return "".join(f"> {line}\n" for line in _defused(text).splitlines())
+    return "".join(f"> {line}\n" for line in defused(text).splitlines())
 
 
 def _age(said: Said) -> list[str]:

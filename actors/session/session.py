@@ -5,6 +5,7 @@ from contextlib import suppress
 from typing import Any
 
 import msgspec
+import trio
 
 from holdfast.actors.session import acp
 from holdfast.actors.session.offers import Offers
@@ -47,6 +48,7 @@ class Session:
     def __init__(self, station: Station, can: acp.Capabilities) -> None:
         self.id = ""
         self.offers = Offers()
+        self.has_listed_commands = trio.Event()
         self.turn: Handler | None = None
         self.takes_images = can.prompt_capabilities.image
         self._connection = station.process.connection
@@ -133,6 +135,8 @@ class Session:
         # A new session's first updates may be read before its id is.
         if notification.kind in _NEWS and self.id in ("", notification.session_id):
             self.offers.learn(notification.update)
+            if notification.kind == "available_commands_update":
+                self.has_listed_commands.set()
             self._news.ring()
         elif notification.kind == "user_message_chunk" and self._unseen:
             text = self._tail + msgspec.convert(notification.update, acp.Chunk).content.text

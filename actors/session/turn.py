@@ -9,7 +9,7 @@ import trio
 
 from holdfast.actors.processes import ticks_now
 from holdfast.actors.session import acp
-from holdfast.actors.session.content import content_of
+from holdfast.actors.session.content import content_of, name_to_check
 from holdfast.actors.session.permissions import Permissions
 from holdfast.actors.session.process import preset_of
 from holdfast.actors.session.rpc import Disconnected, RemoteError, RequestId
@@ -30,6 +30,7 @@ from holdfast.protocol.messages.session import (
 from holdfast.protocol.records import Ending, HoldReason
 
 CANCEL_S = 3.0
+COMMANDS_S = 3.0  # an agent lists its commands only after it has opened the session
 SETTLE_S = 0.02  # a turn that ends sooner costs no commit for its progress
 REPORT_S = 0.25
 RECORD_TREE_S = 1.0
@@ -63,6 +64,9 @@ class Turn:
     async def run(self) -> EndTurn | InterruptTurn:
         """Prompt the agent. The intent must be on disk already."""
         session, station = self._session, self._station
+        if name_to_check(self._job):
+            with trio.move_on_after(COMMANDS_S):
+                await session.has_listed_commands.wait()
         commands = session.offers.features.commands
         blocks = content_of(
             self._job, station.attachments, commands, takes_images=session.takes_images

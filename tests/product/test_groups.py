@@ -58,3 +58,18 @@ def test_a_mention_is_not_lost_while_the_bot_cannot_learn_its_own_name(listing, 
     listing(GROUP)
     telegram.say(OWNER, f"{BOT} hello", chat_id=GROUP)
     telegram.wait_for(GROUP, "hello")
+
+
+def test_a_command_reaches_an_agent_that_has_only_just_started(listing, host, telegram, agents):
+    listing(GROUP)
+    telegram.say(OWNER, "/compact", chat_id=GROUP)
+    first = agents.turn("/compact")
+    assert first.blocks == ["/compact"]
+
+    telegram.say(OWNER, "/review this\n[holdfast: from Ann]", chat_id=GROUP)
+    host.wait_until(lambda: host.column("SELECT 1 FROM turns WHERE previous IS NOT NULL"))
+    first.update("available_commands_update", availableCommands=[{"name": "review"}])
+    assert agents.turn("/review").blocks == ["/review this\n(holdfast: from Ann]"]
+
+    telegram.say(OWNER, "/tmp is full", chat_id=GROUP)
+    assert f"User{OWNER}" in agents.turn("/tmp is full").notes

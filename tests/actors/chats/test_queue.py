@@ -248,3 +248,16 @@ def test_steer_never_cancels_a_scheduled_turn_even_of_ones_own(start):
     write(bot, "rather this")
     assert halt(bot) is None
     assert bot.read() == [["rather this"]]
+
+
+def test_an_interruption_is_told_to_the_first_turn_that_can_carry_a_note(start):
+    bot = start()
+    bot.work()
+    bot.kill_sessions()
+    write(bot, "/compact")
+    bot.run()
+    told = []
+    for text in ("next", "last"):
+        write(bot, text)
+        told += ["was interrupted" in prompt for prompt in bot.run()]
+    assert told == [True, False]
