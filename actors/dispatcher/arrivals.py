@@ -81,7 +81,7 @@ def _take(occasion: Occasion) -> Decide:
         replies = [] if item.text == "service message" else [words.unsupported(item.text)]
         return occasion.refuse("unsupported", *replies)
     if item.kind is InputKind.EDIT:
-        return queues.edit(occasion)
+        return queues.edit(occasion, is_command=bool(commands.find(item.text)))
     if not item.files and (decision := commands.run(occasion)):
         return decision
     if item.kind is InputKind.TAP:

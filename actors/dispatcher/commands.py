@@ -27,9 +27,13 @@ def run(occasion: Occasion) -> Decide | None:
     return _run(occasion, occasion.input.text)
 
 
-def _run(occasion: Occasion, text: str) -> Decide | None:
+def find(text: str) -> re.Match[str] | None:
     found = _COMMAND.fullmatch(text)
-    if found is None or found[1].lower() not in COMMANDS:
+    return found if found and found[1].lower() in COMMANDS else None
+
+
+def _run(occasion: Occasion, text: str) -> Decide | None:
+    if (found := find(text)) is None:
         return None
     role, command = COMMANDS[found[1].lower()]
     if occasion.role < role:

@@ -1,8 +1,10 @@
 """The commands that change the session, its mode or its model. They need an idle conversation."""
 
+import re
+
 from holdfast.actors.dispatcher.occasion import Occasion, Role
 from holdfast.actors.words import errands as words
-from holdfast.actors.words.inputs import OWNER_ONLY
+from holdfast.actors.words.inputs import OWNER_ONLY, takes_no_text
 from holdfast.actors.words.queues import FENCED
 from holdfast.protocol.config import DEFAULT_PROJECT
 from holdfast.protocol.messages.dispatch import Decide
@@ -11,6 +13,8 @@ from holdfast.protocol.rooms import place_of
 
 
 def new(occasion: Occasion, argument: str) -> Decide:
+    if not re.fullmatch(r"(confirm( #\d+)?)?", argument.lower()):
+        return occasion.refuse("bad_argument", takes_no_text("new"))
     conversation = occasion.conversation
     is_shared = occasion.group and occasion.group.session_scope != "user"
     if conversation and is_shared and not conversation.turn:

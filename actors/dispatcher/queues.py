@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from holdfast.actors.dispatcher.occasion import Occasion, Role
 from holdfast.actors.dispatcher.places import dispatch_mode
 from holdfast.actors.words import queues as words
-from holdfast.actors.words.inputs import ALLOWED_ONLY
+from holdfast.actors.words.inputs import ALLOWED_ONLY, takes_no_text
 from holdfast.protocol.messages.dispatch import (
     Amend,
     CancelTurn,
@@ -73,7 +73,7 @@ def _reason_to_wait(occasion: Occasion, conversation: Conversation) -> str | Non
     return words.BEHIND_HOLD if conversation.held and occasion.agent.after_hold == "wait" else None
 
 
-def edit(occasion: Occasion) -> Decide:
+def edit(occasion: Occasion, *, is_command: bool) -> Decide:
     original = occasion.arrival.original
     if occasion.role is Role.MEMBER and is_agent_command(occasion.input.text):
         return replace(occasion.refuse("not_allowed"), forget_text=True)
@@ -82,6 +82,8 @@ def edit(occasion: Occasion) -> Decide:
     if original and original.unchanged:  # platforms report edits that nobody made
         return replace(occasion.refuse("unchanged"), forget_text=True)
     if original and original.state in (ReceiptState.QUEUED, ReceiptState.PREPARED):
+        if is_command:  # the agent may have a `/clear` or a `/mode` of its own, and would obey
+            return occasion.refuse("bad_argument", words.EDITED_TO_COMMAND)
         return occasion.reply(words.EDITED, doing=(Amend(original.receipt, occasion.receipt),))
     replies = [words.EDITED_TOO_LATE] if original and original.was_read else []
     return replace(occasion.refuse("not_in_queue", *replies), forget_text=True)
@@ -90,6 +92,8 @@ def edit(occasion: Occasion) -> Decide:
 def show(occasion: Occasion, argument: str) -> Decide:
     if argument.lower().split()[:1] == ["drop"]:
         return _drop(occasion, argument[4:].strip())
+    if argument:
+        return occasion.refuse("bad_argument", takes_no_text("queue"))
     if not occasion.queued:
         return occasion.reply(words.EMPTY)
     return occasion.reply(
@@ -140,20 +144,23 @@ def stop(occasion: Occasion, argument: str) -> Decide:
         return occasion.refuse("turn_ended", words.TURN_HAS_ENDED)
     if conversation is None:
         return occasion.reply(words.NOTHING_TO_STOP)
+    unread = [words.STOP_TEXT_UNREAD] if argument and not argument.startswith("#") else []
     if occasion.role is Role.MEMBER:  # they could not lift a pause, so they set none
         if not turn or any(item.author != occasion.person for item in occasion.activity.running):
             return occasion.refuse_burst("not_author", words.NOT_YOUR_TURN)
         return occasion.reply(
-            words.STOPPED, doing=(CancelTurn(conversation.id, turn.id, Halt.STOP),)
+            words.STOPPED, *unread, doing=(CancelTurn(conversation.id, turn.id, Halt.STOP),)
         )
     effects: tuple[Effect, ...] = (Pause(conversation.generation, occasion.receipt),)
     if conversation.turn:
         effects += (CancelTurn(conversation.id, conversation.turn.id, Halt.STOP),)
     reply = words.stopped(bool(conversation.turn), conversation.queue, occasion.activity.waiting)
-    return occasion.reply(reply, doing=effects)
+    return occasion.reply(reply, *unread, doing=effects)
 
 
 def resume(occasion: Occasion, argument: str) -> Decide:
+    if argument:
+        return occasion.refuse("bad_argument", takes_no_text("resume"))
     conversation = occasion.conversation
     if conversation is None or not (conversation.paused or conversation.park):
         return occasion.reply(words.NOT_PAUSED)

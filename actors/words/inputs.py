@@ -11,3 +11,7 @@ UNKNOWN_BUTTON = Message("That button no longer does anything.")
 
 def unsupported(kind: str) -> Message:
     return Message(f"I cannot read that, so the agent did not get it ({excerpt(kind, 40)}).")
+
+
+def takes_no_text(command: str) -> Message:
+    return Message(f"/{command} takes no message, so nothing was done. Send the two one at a time.")

@@ -36,6 +36,10 @@ NOT_YOUR_TURN = Message("You can stop only a turn of your own.")
 STOPPED = Message("Stopped.", quiet=True)
 RESUMED = Message("Resumed.", quiet=True)
 EDITED = Message("The waiting message is updated.", quiet=True)
+STOP_TEXT_UNREAD = Message("The agent did not get the words after /stop. Send them by themselves.")
+EDITED_TO_COMMAND = Message(
+    "An edit cannot give a command, so the waiting message is unchanged. /cancel withdraws it."
+)
 EDITED_TOO_LATE = Message(
     "The agent has already read that message, so your edit changes nothing. Send it as a new one.",
     quiet=True,

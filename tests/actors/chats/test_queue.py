@@ -261,3 +261,24 @@ def test_an_interruption_is_told_to_the_first_turn_that_can_carry_a_note(start):
         write(bot, text)
         told += ["was interrupted" in prompt for prompt in bot.run()]
     assert told == [True, False]
+
+
+def test_an_edit_cannot_hand_one_of_holdfasts_commands_to_the_agent(start):
+    bot = start()
+    bot.work()
+    write(bot, "waiting")
+    assert edit(bot, "waiting", "/clear") == "bad_argument"
+    assert "unchanged" in bot.last().text
+    assert bot.read() == [["waiting"]]
+
+
+@pytest.mark.parametrize("command", ["/clear", "/new", "/resume", "/queue"])
+def test_a_message_after_a_command_is_not_dropped_in_silence(start, command):
+    bot = start()
+    bot.work()
+    write(bot, "/stop and tidy up")
+    assert "did not get the words" in bot.last().text
+    bot.end()
+    assert write(bot, f"{command} the cache folder") == ["bad_argument"]
+    assert "nothing was done" in bot.last().text
+    assert bot.column("SELECT paused_ms IS NOT NULL FROM generations") == [1]
