@@ -26,6 +26,8 @@ _BOLD, _QUOTE, _CODE = (Style.BOLD, None), (Style.QUOTE, None), (Style.CODE, Non
 _EMPHASES = {"strong": Style.BOLD, "em": Style.ITALIC, "s": Style.STRIKE}
 _ESCAPABLE = "*_`[]|~#>"  # before any other character, a backslash is more likely a path's
 _MARKUP = re.compile(r"""[\s*_~`#>+|:\[\]()<!\\"'-]+""")
+# A comparison, Python's prompt, and a shell's continued line.
+_NOT_MARKUP = re.compile(r"^>(=|>> )| \\$", re.MULTILINE)
 _WEB = re.compile(r"https?://[a-z0-9-]+(\.[a-z0-9-]+)+(:\d{1,5})?([/?#][!-~]*)?", re.IGNORECASE)
 _LANGUAGE = re.compile(r"[\w+#.-]{1,32}", re.ASCII)
 
@@ -71,10 +73,14 @@ def _document(source: str) -> Iterator[_Run]:
     lines = source.split("\n")
     blocks = _top_level(_parser.parse(source))
     starts = [0, *(block.map[0] for block in blocks[1:] if block.map), len(lines)]
+    has_signs = any(block.type == "bullet_list" and block.markup == "+" for block in blocks)
     for number, block in enumerate(blocks):
         written = "\n".join(lines[starts[number] : starts[number + 1]]).strip("\n")
         runs = list(_block(block, ""))
-        if _content(written) - _content("".join(run.text + run.source for run in runs)):
+        is_literal = (has_signs and block.type == "bullet_list") or (
+            block.type in ("paragraph", "blockquote") and _NOT_MARKUP.search(written)
+        )
+        if is_literal or _content(written) - _content("".join(r.text + r.source for r in runs)):
             runs = [_Run(written, ((Style.BLOCK, None),) if block.type == "table" else ())]
         yield from [_Run("\n\n"), *runs] if number else runs
 

@@ -108,3 +108,10 @@ def test_a_table_with_too_many_cells_is_shown_as_it_was_written():
 def test_what_holdfast_adds_to_an_answer_is_not_read_as_markdown():
     message = render(Message("```\ncode\n\nDenied: rm *a*", markdown_chars=8))
     assert (message.text, message.spans[0].end) == ("code\n\nDenied: rm *a*", 4)
+
+
+@pytest.mark.parametrize(
+    "text", ["+ added\n- removed", "needs\n>= 3", ">>> 1 + 1\n2", "make \\\n  install"]
+)
+def test_signs_that_look_like_markup_at_the_edge_of_a_line_stay(text):
+    assert render(Message(text, markdown_chars=len(text))).text.split() == text.split()
