@@ -12,7 +12,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 VERSIONS = ("2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05")
-LINE_BYTES = 1024 * 1024
+LINE_BYTES = 8 * 1024 * 1024
 PACKET_BYTES = 128 * 1024
 CAPTION_CHARS = 4000
 
@@ -58,6 +58,28 @@ TOOLS = {
         {"to": "The agent's name.", "text": "The letter."},
         ("to", "text"),
     ),
+    "schedule_task": Tool(
+        "Have a prompt given to you later or regularly in this chat, or list or cancel such tasks.",
+        {
+            "action": "add (the default), list or cancel.",
+            "when": "Five cron fields such as 0 9 * * 1-5, or: in 20m, or: at 2027-01-05 09:00.",
+            "text": "What you are to do then. Nobody will be there to answer questions.",
+            "timezone": "Such as Europe/Berlin, if it is not the operator's.",
+            "id": "The number of the task to cancel.",
+        },
+        (),
+    ),
+    "remember": Tool(
+        "Add to this chat's lasting memory, which every later session here is given. To distil "
+        "it, read it with recall, and give the shorter text with the version named there.",
+        {"text": "A fact, in Markdown.", "replaces": "A version from recall."},
+        ("text",),
+    ),
+    "recall": Tool(
+        "Read this chat's lasting memory, a page at a time.",
+        {"after": "The version that the last page named, to read on from there."},
+        (),
+    ),
 }
 
 
@@ -69,8 +91,6 @@ def _offered() -> dict[str, Tool]:
 def _ask_session(request: dict[str, str], *files: int) -> str:
     directory, name = sys.argv[1:]
     packet = json.dumps(request, ensure_ascii=False).encode(errors="replace")
-    if len(packet) > PACKET_BYTES:
-        raise ToolError(f"The arguments may have at most {PACKET_BYTES // 1024} KiB.")
     try:
         place = os.open(directory, os.O_PATH)  # the path itself may be too long for a socket
         with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as line:
@@ -78,15 +98,18 @@ def _ask_session(request: dict[str, str], *files: int) -> str:
                 line.connect(f"/proc/self/fd/{place}/{name}")
             finally:
                 os.close(place)
-            socket.send_fds(line, [packet], files)
-            answer = json.loads(line.recv(PACKET_BYTES))
+            with os.fdopen(os.memfd_create("call"), "wb") as call:  # it may exceed a packet
+                call.write(packet)
+                call.flush()
+                socket.send_fds(line, [b"?"], [call.fileno(), *files])
+            verdict, text = line.recv(PACKET_BYTES).decode().split(" ", 1)
     except (OSError, ValueError):
         raise ToolError(
             "holdfast did not answer. It may have been done; do not repeat it."
         ) from None
-    if answer["failed"]:
-        raise ToolError(answer["text"])
-    return str(answer["text"])
+    if verdict != "done":
+        raise ToolError(text)
+    return text
 
 
 def _describe(name: str, tool: Tool) -> dict[str, Any]:
@@ -97,7 +120,7 @@ def _describe(name: str, tool: Tool) -> dict[str, Any]:
 
 def _call(name: str, given: dict[str, Any]) -> dict[str, Any]:
     tool = TOOLS[name]
-    arguments = {key: value for key, value in given.items() if value is not None}
+    arguments = {k: str(v) if type(v) is int else v for k, v in given.items() if v is not None}
     try:
         is_known = set(tool.required) <= arguments.keys() <= tool.parameters.keys()
         if not is_known or not all(isinstance(value, str) for value in arguments.values()):
@@ -124,8 +147,9 @@ def _answer(method: object, params: Any) -> dict[str, Any]:
             return {"result": {}}
         case "tools/list", _:
             return {"result": {"tools": [_describe(*entry) for entry in _offered().items()]}}
-        case "tools/call", {"name": str(name), "arguments": dict(arguments)} if name in TOOLS:
-            return {"result": _call(name, arguments)}
+        case "tools/call", {"name": str(name), **rest} if name in TOOLS:
+            arguments = rest.get("arguments")
+            return {"result": _call(name, arguments if isinstance(arguments, dict) else {})}
         case "initialize" | "tools/call", _:
             return {"error": {"code": INVALID_PARAMS, "message": "Invalid params"}}
         case _:

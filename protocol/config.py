@@ -10,6 +10,8 @@ from msgspec.structs import replace
 from holdfast.protocol.config_channels import Channel, DingTalk, Feishu, Telegram
 from holdfast.protocol.config_values import (
     Access,
+    Approvals,
+    Budget,
     Command,
     Count,
     DispatchMode,
@@ -18,6 +20,7 @@ from holdfast.protocol.config_values import (
     Location,
     RouteSettings,
     Rules,
+    Schedules,
     Seconds,
     Secret,
     Switch,
@@ -102,6 +105,13 @@ class Agent(Table, frozen=True):
     approval_timeout_s: Limit = 1800
     pause_root: Location | None = None
     rules: Rules = Rules()
+    approvals: Approvals = Approvals()
+    timezone: Text = "UTC"  # a file that leaves it out gets the host's
+    schedules: Schedules = Schedules()
+    budget: Budget = Budget()
+    memory_prompt_kb: Annotated[
+        int, Meta(ge=1, le=1024, description="a whole number from 1 to 1024")
+    ] = 32
     routes: dict[Route, RouteSettings] = {}
     projects: dict[str, Project] = {}
     max_file_mb: Count = 20

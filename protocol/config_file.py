@@ -20,6 +20,7 @@ from holdfast.protocol.config import (
     Voice,
 )
 from holdfast.protocol.config_channels import Channel
+from holdfast.protocol.config_policies import check_policies, local_zone
 from holdfast.protocol.config_tables import ConfigError, Key, naming, read_table, suggestion
 from holdfast.protocol.config_values import Group, RouteSettings, over
 from holdfast.protocol.presets import PRESETS
@@ -45,6 +46,10 @@ def build_config(document: dict[str, Any], folder: Path) -> Config:
     if not config.agents:
         raise ConfigError((), 'There is no agent. Add [agents.main], with preset = "demo" below.')
     agents = {name: _agent(name, agent, folder) for name, agent in config.agents.items()}
+    for name, agent in agents.items():
+        check_policies(agent, ("agents", name))
+        if "timezone" not in document["agents"][name]:
+            agents[name] = replace(agent, timezone=local_zone())
     check_tokens_differ(agents)
     return replace(
         config, state_dir=_absolute(config.state_dir, folder, ("state_dir",)), agents=agents

@@ -54,11 +54,68 @@ class Rules(Table, frozen=True):
     ] = {}
 
 
+class Approvals(Table, frozen=True):
+    """Who answers an agent's requests for permission."""
+
+    policy: Annotated[
+        Literal["first", "designated", "consensus"],
+        Meta(description='"first", "designated" or "consensus"'),
+    ] = "first"
+    approvers: Annotated[tuple[str | int, ...], Meta(description="a list of user ids")] = ()
+    self_approval: Switch = True
+
+
+class Allowance(Table, frozen=True):
+    """What may be spent in a day."""
+
+    tokens: Count | None = None
+    money: Annotated[float, Meta(gt=0, le=1e12, description="an amount above 0")] | None = None
+
+
+Price = Annotated[float, Meta(ge=0, le=1e9, description="the price of a million tokens")]
+
+
+class Rate(Table, frozen=True):
+    input: Price = 0
+    output: Price = 0
+    cached: Price | None = None
+
+
+class Budget(Allowance, frozen=True):
+    currency: Annotated[str, Meta(pattern=r"^[A-Z]{3}\Z", description='a code, such as "USD"')] = (
+        "USD"
+    )
+    routes: dict[str, Allowance] = {}
+    rates: dict[str, Rate] = {}  # by model
+
+
+class Schedules(Table, frozen=True):
+    """What governs the turns that nobody has just asked for."""
+
+    enabled: Switch = True
+    routes: (
+        Annotated[tuple[str, ...], Meta(description='a list of routes, such as ["telegram:1001"]')]
+        | None
+    ) = None
+    quiet_hours: (
+        Annotated[
+            str,
+            Meta(
+                pattern=r"^([01]\d|2[0-3]):[0-5]\d-([01]\d|2[0-3]):[0-5]\d\Z",
+                description='two times of day, such as "22:00-07:00"',
+            ),
+        ]
+        | None
+    ) = None
+    timezone: Text | None = None  # of the quiet hours
+
+
 class RouteSettings(Table, frozen=True):
     """What differs for one chat. What a topic's leaves out is taken from its group's."""
 
     dispatch_mode: DispatchMode | None = None
     rules: Rules | None = None
+    approvals: Approvals | None = None
     instructions: Text | None = None
     cwd: Location | None = None
 
@@ -106,3 +163,4 @@ class Access(Record, frozen=True):
     names: tuple[str, ...] = ()
     pairing: bool = False
     dedupes_s: float = 0  # for so long, the platform takes a repeated send only once
+    reaches_unasked: bool = True

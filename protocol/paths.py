@@ -1,10 +1,11 @@
 """Where things lie in the state directory."""
 
 import functools
+import hashlib
 import os
 from pathlib import Path
 
-from holdfast.protocol.records import Record
+from holdfast.protocol.records import Record, Route, address_of, channel_of
 
 
 class Socket(Record, frozen=True):
@@ -45,6 +46,11 @@ class AgentPaths:
     def tools(self, lease: int) -> Socket:
         """Apart from the actors' sockets, since the agent's own processes use it."""
         return Socket(self.root / "tools", str(lease))
+
+    def memory(self, chat: Route) -> Path:
+        """No part of a chat's id gets into the path."""
+        name = hashlib.sha256(address_of(chat).encode()).hexdigest()[:32]
+        return self.root / "memory" / channel_of(chat) / f"{name}.md"
 
     def tree(self, lease: int) -> Path:
         return self.trees / f"{lease}.json"

@@ -54,6 +54,16 @@ class Record(Struct, frozen=True):
     """An immutable value. A field is only ever added, and with a default."""
 
 
+class Asker(Record, frozen=True):
+    """Who asks about a chat's things, and where. The control socket sets all but `chat`."""
+
+    chat: Route | None = None  # None is all of them
+    person: str = ""
+    key: str = ""  # tells a repeat from another request
+    name: str | None = None
+    is_owner: bool = False
+
+
 class InputKind(StrEnum):
     TEXT = "text"
     TAP = "tap"  # a button; the text is the button's command

@@ -74,7 +74,7 @@ _E, _A, _C = ErrandState, ApprovalState, ControlState
 TRANSITIONS: dict[type[Enum], dict[Enum, set[Enum]]] = {
     ReceiptState: {
         _R.RECEIVED: {_R.QUEUED, _R.COMPLETED, _R.REFUSED, _R.HELD},
-        _R.QUEUED: {_R.PREPARED, _R.CANCELLED, _R.HELD},
+        _R.QUEUED: {_R.PREPARED, _R.CANCELLED, _R.HELD, _R.REFUSED},
         _R.PREPARED: {_R.DISPATCHING, _R.QUEUED, _R.CANCELLED, _R.HELD},
         _R.DISPATCHING: {_R.CLAIMED, _R.COMPLETED, _R.HELD},
         _R.CLAIMED: {_R.COMPLETED, _R.HELD},

@@ -8,6 +8,7 @@ from typing import Any
 
 import msgspec
 import trio
+from msgspec.structs import replace
 
 from holdfast.protocol import VERSION, frames, topics
 from holdfast.protocol.frames import Call, Code, R, Refusal, Request
@@ -19,7 +20,16 @@ from holdfast.protocol.messages.control import ActorStatus, AgentStatus, HostSta
 from holdfast.protocol.messages.dispatch import Resolve
 from holdfast.protocol.messages.pairing import ListPairings, Pair, Unpair
 from holdfast.protocol.publisher import Publisher
-from holdfast.protocol.records import CLI, MAILBOX, OPERATOR, Input, Route, channel_of, route_to
+from holdfast.protocol.records import (
+    CLI,
+    MAILBOX,
+    OPERATOR,
+    Asker,
+    Input,
+    Route,
+    channel_of,
+    route_to,
+)
 from holdfast.protocol.transport import Endpoint
 from holdfast.supervisor.child import Child, Household
 
@@ -29,7 +39,7 @@ LONGEST_WAIT_S = 60
 CALLS = 256
 KEY_CHARS = 200
 
-_CONVERSATION = re.compile(r"[\w.:/-]{1,100}")
+_CONVERSATION = re.compile(r"[\w.:/+=%@-]{1,300}")
 _decode: Callable[[msgspec.Raw], control.ControlRequest]
 _decode = msgspec.msgpack.Decoder(control.ControlRequest).decode
 
@@ -76,6 +86,11 @@ class Control:
         socket.send(peer, frames.encode_failure(call.id, refusal))
 
     async def _carry_out(self, request: control.ControlRequest) -> object:
+        if isinstance(request, control.ChatRequest):
+            asker = self._asker(request.asker, self._agent(request.agent))
+            return await self._forward(replace(request, asker=asker))
+        if isinstance(request, control.LedgerRequest):
+            return await self._forward(request)
         match request:
             case control.Status():
                 return await self._status()
@@ -108,6 +123,24 @@ class Control:
                 return None
             case control.Restart(actor, agent):
                 return await self._restart(actor, self._agents(agent))
+
+    async def _forward(self, request: control.ChatRequest | control.LedgerRequest) -> object:
+        question: Request[Any] = request
+        return await self._ask(self._agent(request.agent), question)
+
+    def _asker(self, given: Asker, agent: str) -> Asker:
+        chat = given.chat and (self._joins(given.chat, agent) or _route(given.chat))
+        return Asker(chat, f"{CLI}:{OPERATOR}", _decider(), OPERATOR, is_owner=True)
+
+    def _joins(self, conversation: str, agent: str) -> Route | None:
+        """The route that a conversation's name stands for, if it is one."""
+        joins = Route(conversation) if ":" in conversation else None
+        settings = self._home.config.agents[agent]
+        if settings.mail and joins == MAILBOX:
+            return settings.mail.target
+        if joins and channel_of(joins) not in (CLI, *settings.channels):
+            raise Refusal(Code.INVALID, f"{agent} has no channel {channel_of(joins)}")
+        return joins
 
     def _agents(self, name: str | None) -> list[str]:
         if name is not None and name not in self._ledgers:
@@ -162,13 +195,7 @@ class Control:
         agent = self._agent(request.agent)
         if not 0 < len(request.key) <= KEY_CHARS:
             raise Refusal(Code.INVALID, f"a key has 1 to {KEY_CHARS} characters")
-        route = _route(request.conversation)
-        joins = Route(request.conversation) if ":" in request.conversation else None
-        settings = self._home.config.agents[agent]
-        if settings.mail and joins == MAILBOX:
-            joins = settings.mail.target
-        elif joins and channel_of(joins) not in (CLI, *settings.channels):
-            raise Refusal(Code.INVALID, f"{agent} has no channel {channel_of(joins)}")
+        route, joins = _route(request.conversation), self._joins(request.conversation, agent)
         item = Input(CLI, request.key, route, OPERATOR, request.text, joins=joins)
         (receipt,) = await self._ask(agent, Receive([item]))
         return Receipt(agent, receipt, request.key)
@@ -193,6 +220,6 @@ def _decider() -> str:
 def _route(conversation: str) -> Route:
     if not _CONVERSATION.fullmatch(conversation):
         raise Refusal(
-            Code.INVALID, "a conversation's name has 1 to 100 letters, digits and . _ - / :"
+            Code.INVALID, "a conversation's name has 1 to 300 letters, digits and . _ - / :"
         )
     return route_to(CLI, conversation)

@@ -32,8 +32,13 @@ def answer(verb: str, occasion: Occasion, argument: str) -> Decide:
     if occasion.person not in asked[0].approvers:
         return occasion.refuse("not_approver", words.NOT_APPROVER)
     allow = Scope(scope or Scope.ONCE) if verb == "approve" else None
-    effect = AnswerApproval(asked[0].id, occasion.person, allow)
-    return occasion.reply(words.answered(asked[0].ask, allow), doing=(effect,))
+    if occasion.person in asked[0].voters:
+        return occasion.refuse("voted", words.VOTED)
+    if allow and occasion.person in asked[0].barred:
+        return occasion.refuse("own_request", words.OWN_REQUEST)
+    return occasion.reply(
+        doing=(AnswerApproval(asked[0].id, occasion.person, allow, occasion.receipt),)
+    )
 
 
 def _could_have_seen(occasion: Occasion, approval: OpenApproval) -> bool:

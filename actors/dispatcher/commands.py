@@ -6,7 +6,7 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from holdfast.actors.dispatcher import approvals, errands, holds, pairing, queues
+from holdfast.actors.dispatcher import approvals, errands, holds, pairing, queues, residence
 from holdfast.actors.dispatcher.occasion import Occasion, Role
 from holdfast.actors.words import goals, inputs, mail, overview
 from holdfast.actors.words.approvals import request
@@ -105,14 +105,20 @@ COMMANDS: dict[str, tuple[Role, Command]] = {
     "project": (Role.USER, errands.project),
     "mode": (Role.USER, partial(errands.select, ErrandKind.MODE)),
     "model": (Role.USER, partial(errands.select, ErrandKind.MODEL)),
-    "approve": (Role.USER, partial(approvals.answer, "approve")),
-    "deny": (Role.USER, partial(approvals.answer, "deny")),
+    "approve": (Role.MEMBER, partial(approvals.answer, "approve")),
+    "deny": (Role.MEMBER, partial(approvals.answer, "deny")),
     "holds": (Role.USER, holds.show),
     **{
         action.value: (Role.USER, partial(holds.resolve, action))
         for action in Action
         if action is not Action.UNFENCE
     },
+    "schedule": (Role.USER, residence.schedule),
+    "remember": (Role.USER, residence.remember),
+    "memory": (Role.MEMBER, residence.recall),
+    "forget": (Role.USER, residence.forget),
+    "usage": (Role.MEMBER, residence.usage),
+    "audit": (Role.USER, residence.audit),
     "goal": (Role.USER, _goal),
     "mail": (Role.OWNER, _mail),
     "unfence": (Role.OWNER, partial(holds.resolve, Action.UNFENCE)),

@@ -11,9 +11,11 @@ from holdfast.protocol.messages.dispatch import (
     Conversation,
     Decide,
     Effect,
+    Query,
     Waiting,
 )
-from holdfast.protocol.records import CLI, Input, Message, channel_of, person_of
+from holdfast.protocol.records import CLI, Asker, Input, Message, Route, channel_of, person_of
+from holdfast.protocol.rooms import place_of
 from holdfast.protocol.states import ReceiptState
 
 
@@ -43,6 +45,18 @@ class Occasion:
         return person_of(self.input.route, self.input.sender)
 
     @property
+    def chat(self) -> Route:
+        """The chat or topic that the input is about."""
+        item = self.input
+        return item.route if item.shared else place_of(item.joins or item.route)
+
+    @property
+    def asker(self) -> Asker:
+        """In a group even the owner reaches no other chat's things, since others read along."""
+        is_owner = self.role is Role.OWNER and not self.input.shared
+        return Asker(self.chat, self.person, f"receipt:{self.receipt}", self.input.name, is_owner)
+
+    @property
     def receipt(self) -> int:
         return self.arrival.receipt
 
@@ -59,6 +73,9 @@ class Occasion:
 
     def reply(self, *replies: Message, doing: tuple[Effect, ...] = ()) -> Decide:
         return Decide(self.receipt, ReceiptState.COMPLETED, None, replies, doing)
+
+    def ask(self, query: Query) -> Decide:
+        return Decide(self.receipt, ReceiptState.COMPLETED, query=query)
 
     def refuse(self, reason: str, *replies: Message) -> Decide:
         return Decide(self.receipt, ReceiptState.REFUSED, reason, replies)

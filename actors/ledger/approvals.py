@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import msgspec
 
-from holdfast.actors.ledger import leases, mailbox, pairing
-from holdfast.actors.ledger.books import Books, Value, conflict, to_json, transaction
+from holdfast.actors.ledger import leases, mailbox, votes
+from holdfast.actors.ledger.books import Books, Value, to_json, transaction
 from holdfast.actors.ledger.outbox import post
 from holdfast.actors.words import approvals as words
 from holdfast.protocol import topics
@@ -18,7 +18,6 @@ from holdfast.protocol.messages.approvals import (
     Scope,
     WithdrawPermission,
 )
-from holdfast.protocol.records import CLI, OPERATOR, Route, channel_of, person_of
 from holdfast.protocol.states import ApprovalState, DeliveryState
 
 OPEN_PER_TURN = 20
@@ -27,23 +26,26 @@ OPEN_PER_TURN = 20
 @transaction
 def ask_permission(request: AskPermission, books: Books) -> None:
     turn = books.row(
-        "SELECT generation, route, cancel FROM turns "
+        "SELECT generation, route, cancel, author FROM turns "
         "WHERE ended_ms IS NULL AND conversation = ? AND id = ?",
         leases.own(books).conversation,
         request.turn,
     )
     if turn is None or _find(books, request.turn, request.number):
         return
-    generation, origin, cancel = turn
+    generation, origin, cancel, author = turn
     route = mailbox.attendant(books, origin)
     timeout_s = books.launch.agent.approval_timeout_s
+    panel = votes.panel_for(books, route, author.split())
     approval = books.create(
         ApprovalState.OPEN,
         turn=request.turn,
         number=request.number,
         generation=generation,
         route=route,
-        approvers=to_json(_approvers(books, route)),
+        approvers=to_json(panel.approvers),
+        barred=to_json(panel.barred),
+        quorum=panel.quorum,
         ruling=request.ruling,
         opened_ms=books.now_ms,
         due_ms=books.now_ms + int(timeout_s * 1000) if timeout_s else None,
@@ -60,24 +62,26 @@ def ask_permission(request: AskPermission, books: Books) -> None:
     elif len(open_in(books, request.turn)) > OPEN_PER_TURN:
         _settle(books, approval, ApprovalState.DENIED, "too_many")
     else:
-        message = words.request(approval, request.ask, timeout_s, for_letter=route != origin)
+        message = words.request(
+            approval, request.ask, timeout_s, panel.quorum, for_letter=route != origin
+        )
         post(books, route, message, turn=request.turn, approval=approval)
         books.wake(topics.SCHEDULER)
 
 
 @transaction
 def answer_approval(request: AnswerApproval, books: Books) -> None:
-    turn, approvers = books.one(
-        "SELECT turn, approvers FROM approvals WHERE id = ? AND state = 'open' "
-        "AND (due_ms IS NULL OR due_ms > ?)",
-        request.approval,
-        books.now_ms,
-    )
-    if request.by not in msgspec.json.decode(approvers):
-        raise conflict("that person is not among the approvers")
-    state = ApprovalState.ALLOWED if request.allow else ApprovalState.DENIED
-    _settle(books, request.approval, state, "person", scope=request.allow, decided_by=request.by)
-    if request.allow in (Scope.TURN, Scope.SESSION):
+    tally = votes.cast(books, request)
+    turn, *ask = books.one("SELECT turn, kind, title FROM approvals WHERE id = ?", request.approval)
+    if route := books.value("SELECT route FROM receipts WHERE id = ?", request.receipt):
+        counted = words.counted(tally.in_favour, tally.quorum)
+        reply = words.answered(Ask(*ask), tally.allow) if tally.is_decided else counted
+        post(books, route, reply, receipt=request.receipt)
+    if not tally.is_decided:
+        return
+    state = ApprovalState.ALLOWED if tally.allow else ApprovalState.DENIED
+    _settle(books, request.approval, state, "person", scope=tally.allow, decided_by=request.by)
+    if tally.allow in (Scope.TURN, Scope.SESSION):
         for other in open_in(books, turn):
             if _is_covered(books, other.id):
                 _settle(books, other.id, ApprovalState.ALLOWED, "standing")
@@ -121,15 +125,18 @@ def expire(books: Books) -> int | None:
 def open_in(books: Books, turn: int | None) -> tuple[OpenApproval, ...]:
     """Those that can still be answered, in one turn or in all."""
     rows = books.rows(
-        "SELECT id, route, approvers, opened_ms, kind, title, detail FROM approvals "
+        "SELECT id, route, approvers, barred, opened_ms, kind, title, detail FROM approvals "
         "INDEXED BY approvals_open WHERE state = 'open' AND turn = coalesce(?, turn) "
         "AND (due_ms IS NULL OR due_ms > ?) ORDER BY id",
         turn,
         books.now_ms,
     )
     return tuple(
-        OpenApproval(approval, route, frozenset(msgspec.json.decode(approvers)), at_ms, Ask(*ask))
-        for approval, route, approvers, at_ms, *ask in rows
+        OpenApproval(
+            *(approval, route, _people(approvers), at_ms, Ask(*ask), _people(barred)),
+            voters=votes.voters(books, approval),
+        )
+        for approval, route, approvers, barred, at_ms, *ask in rows
     )
 
 
@@ -142,11 +149,8 @@ def _find(books: Books, turn: int, number: int) -> tuple[int, str] | None:
     return books.row("SELECT id, state FROM approvals WHERE turn = ? AND number = ?", turn, number)
 
 
-def _approvers(books: Books, route: Route) -> list[str]:
-    """Fixed now, so that nobody who is allowed later can answer it."""
-    access = books.launch.access.get(channel_of(route))
-    people = [person_of(route, sender) for sender in sorted(access.allowed)] if access else []
-    return [*people, *pairing.paired_on(books, channel_of(route)), f"{CLI}:{OPERATOR}"]
+def _people(stored: str) -> frozenset[str]:
+    return msgspec.json.decode(stored, type=frozenset[str])
 
 
 def _is_covered(books: Books, approval: int) -> bool:
@@ -160,6 +164,7 @@ def _is_covered(books: Books, approval: int) -> bool:
             SELECT 1 FROM approvals AS new JOIN approvals AS old INDEXED BY approvals_standing
                 ON old.scope != 'once' AND old.generation = new.generation AND old.kind = new.kind
             WHERE new.id = ? AND new.ruling = 'ask' AND old.route = new.route
+                AND old.barred = new.barred
                 AND 1 = (
                     SELECT count(DISTINCT kind) FROM receipts WHERE turn IN (old.turn, new.turn)
                 )
@@ -171,12 +176,13 @@ def _is_covered(books: Books, approval: int) -> bool:
 
 
 def _settle(books: Books, approval: int, state: ApprovalState, reason: str, **how: Value) -> None:
-    turn, conversation, route = books.one(
-        "SELECT id, conversation, route FROM turns "
-        "WHERE id = (SELECT turn FROM approvals WHERE id = ?)",
+    turn, conversation, route, author, title = books.one(
+        "SELECT turn, conversation, turns.route, author, title FROM approvals "
+        "JOIN turns ON turns.id = turn WHERE approvals.id = ?",
         approval,
     )
     books.move(approval, state, turn=turn, reason=reason, **how)
+    books.attest("approval.settled", route, author, title, turn=turn, status=state, reason=reason)
     _unask(books, approval)
     books.wake_readers(route)
     if lease := leases.of_conversation(books, conversation):

@@ -4,11 +4,11 @@ import hashlib
 
 import msgspec
 
-from holdfast.actors.ledger import files, goals, holds, mailbox, rooms
+from holdfast.actors.ledger import files, firings, goals, holds, mailbox, rooms
 from holdfast.actors.ledger.books import Books, Value
 from holdfast.protocol.messages.dispatch import OpenTurn
 from holdfast.protocol.messages.session import Assignment, Said
-from holdfast.protocol.records import Action, Quote, is_agent_command
+from holdfast.protocol.records import Action, InputKind, Quote, is_agent_command
 from holdfast.protocol.states import TurnState
 
 
@@ -32,7 +32,7 @@ def assemble(books: Books, turn: OpenTurn) -> Assignment:
     context: tuple[Said, ...] = ()
     if inputs[0].is_command:  # it may go to the agent bare, so these wait
         instructions = None
-    elif shared:
+    elif shared and not inputs[0].job:
         books.run(
             "UPDATE overheard SET turn = ? WHERE turn IS NULL AND target = ? AND receipt < ?",
             *(turn.id, target, last),
@@ -49,6 +49,8 @@ def assemble(books: Books, turn: OpenTurn) -> Assignment:
         route=route,
         instructions=instructions,
         context=context,
+        memory_of=rooms.chat_of(books, target),
+        memory_seen=books.value("SELECT memory_seen FROM generations WHERE id = ?", generation),
         goal=goals.goal_of(books, conversation),
         reads_mail=bool(mail and mail.target == target),
     )
@@ -68,8 +70,8 @@ def _was_interrupted(books: Books, turn: int | None) -> bool:
 
 def _said(books: Books, condition: str, *values: Value) -> tuple[Said, ...]:
     rows = books.rows(
-        "SELECT id, text, coalesce(sent_ms, received_ms), language, shared, sender, name, quote "
-        f"FROM receipts WHERE {condition} ORDER BY id",
+        "SELECT id, text, coalesce(sent_ms, received_ms), language, shared, sender, name, quote, "
+        f"kind FROM receipts WHERE {condition} ORDER BY id",
         *values,
     )
     return tuple(
@@ -77,13 +79,14 @@ def _said(books: Books, condition: str, *values: Value) -> tuple[Said, ...]:
             text=text,
             age_ms=books.now_ms - at_ms,
             language=language,
-            sender=sender if shared else None,
-            name=name if shared else None,
+            sender=sender if shared or kind == InputKind.FIRING else None,
+            name=name if shared or kind == InputKind.FIRING else None,
+            job=firings.label_of(books, receipt) if kind == InputKind.FIRING else None,
             quote=quote and msgspec.json.decode(quote, type=Quote),
             files=files.attachments(books, receipt),
             postmark=mailbox.postmark_of(books, receipt),
         )
-        for receipt, text, at_ms, language, shared, sender, name, quote in rows
+        for receipt, text, at_ms, language, shared, sender, name, quote, kind in rows
     )
 
 

@@ -1,6 +1,7 @@
 """What a transaction works with: rows, the one way to change a state, the audit and wake-ups."""
 
 import functools
+import hashlib
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -25,6 +26,8 @@ from holdfast.protocol.states import (
     is_legal,
 )
 
+TEXT_CHARS = 16_000
+
 Value = int | float | str | bytes | None
 Row = tuple[Any, ...]
 Transaction = TypeVar("Transaction", bound=Callable[..., object])
@@ -38,8 +41,8 @@ _TABLES: dict[type[StrEnum], tuple[str, str]] = {
     ApprovalState: ("approvals", "approval"),
     ControlState: ("controls", "control"),
 }
-_SUBJECTS = ("conversation", "receipt", "turn", "delivery", "hold")
-_AUDITED = ("conversation", "turn", "reason", "ending", "scope", "decided_by", "outcome")
+_SUBJECTS = ("conversation", "receipt", "turn", "delivery", "hold", "route", "author")
+_AUDITED = ("conversation", "receipt", "turn", "reason", "ending", "scope", "decided_by", "outcome")
 
 
 def conflict(message: str) -> Refusal:
@@ -122,13 +125,20 @@ class Books:
         facts = {name: fact for name, fact in facts.items() if fact is not None}
         detail = {name: fact for name, fact in facts.items() if name not in _SUBJECTS}
         self.run(
-            "INSERT INTO audit VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            "INSERT INTO audit VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             *(self.now_ms, self.sender.actor, event),
             *map(facts.get, _SUBJECTS),
             to_json(detail) if detail else None,
         )
         agent = self.launch.agent_name
         self.events.append(Event(self.now_ms, agent, self.sender.actor, event, facts))
+
+    def attest(self, event: str, route: Route, author: str, text: str = "", **facts: Value) -> None:
+        """Audit a deed. Its text is kept apart, so that it can be erased and its digest stay."""
+        digest = hashlib.sha256(text.encode()).hexdigest() if text else None
+        self.audit(event, route=route, author=author, sha256=digest, **facts)
+        if text:
+            self.insert("audit_texts", entry=self._db.last_insert_rowid(), text=text[:TEXT_CHARS])
 
     def wake(self, topic: bytes) -> None:
         self.wakes.add(topic)

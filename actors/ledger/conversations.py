@@ -41,7 +41,7 @@ def found(books: Books, route: Route) -> int:
     generation = books.insert("generations", conversation=conversation, created_ms=books.now_ms)
     books.update("conversations", conversation, generation=generation)
     books.insert("routes", route=route, conversation=conversation)
-    books.audit("conversation.founded", conversation=conversation, route=route)
+    books.audit("conversation.founded", conversation=conversation, home=route)
     return conversation
 
 

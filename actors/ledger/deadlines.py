@@ -1,6 +1,6 @@
-"""What falls due by the clock: approvals expire, errands are aborted, holds are told again."""
+"""What falls due: approvals expire, errands are aborted, holds are told again, jobs fire."""
 
-from holdfast.actors.ledger import approvals, errands, holds, stopping
+from holdfast.actors.ledger import approvals, errands, holds, stopping, timekeeping
 from holdfast.actors.ledger.books import Books, transaction
 from holdfast.actors.ledger.outbox import post
 from holdfast.actors.words import holds as words
@@ -16,7 +16,13 @@ _REMINDED = "FROM holds INDEXED BY holds_open WHERE closed_ms IS NULL AND remind
 
 @transaction
 def meet_deadlines(request: MeetDeadlines, books: Books) -> int | None:
-    duties = (approvals.expire, errands.expire, _remind, stopping.next_deadline)
+    duties = (
+        approvals.expire,
+        errands.expire,
+        _remind,
+        stopping.next_deadline,
+        timekeeping.fire_due,
+    )
     coming = filter(None, [duty(books) for duty in duties])
     return min((due_ms - books.now_ms for due_ms in coming), default=None)
 

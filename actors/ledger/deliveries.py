@@ -2,7 +2,7 @@
 
 import msgspec
 
-from holdfast.actors.ledger import approvals, holds, rooms
+from holdfast.actors.ledger import approvals, firings, holds, rooms
 from holdfast.actors.ledger.books import Books, Row, to_json, transaction
 from holdfast.actors.ledger.outbox import tell_owners
 from holdfast.actors.ledger.parcels import Parcel, enqueue
@@ -172,6 +172,11 @@ def _settle(books: Books, delivery: int, outcome: SendOutcome) -> None:
                 tell_owners(books, words.rejected(route, cause))
     if approval:
         approvals.after_send(books, approval, failed=bool(reason) or isinstance(outcome, Rejected))
+    if is_answer and (reason or isinstance(outcome, Sent | Rejected)):
+        turn = books.value("SELECT turn FROM outbox WHERE id = ?", delivery)
+        error = None if isinstance(outcome, Sent) else f"not delivered: {outcome.cause}"
+        if firing := firings.of_turn(books, turn):
+            firings.settle(books, firing, "failed" if error else "done", error)
     if reason and is_answer:
         holds.place(books, HoldKind.DELIVERY, reason, route, delivery=delivery)
     if books.row("SELECT 1 FROM outbox WHERE state = 'pending' AND channel = ? LIMIT 1", channel):

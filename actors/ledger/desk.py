@@ -13,10 +13,12 @@ import msgspec
 # Imported for the transactions that they register.
 from holdfast.actors.ledger import (  # noqa: F401
     agenda,
+    chores,
     controls,
     correspondence,
     deadlines,
     presence,
+    receipts,
     recovery,
     reports,
     sessions,

@@ -3,7 +3,7 @@
 Nothing changes until the commit, so an abort leaves the conversation exactly as it was.
 """
 
-from holdfast.actors.ledger import conversations, holds, leases, queues, turns
+from holdfast.actors.ledger import conversations, holds, leases, queues, timekeeping, turns
 from holdfast.actors.ledger.books import Books, conflict, to_json, transaction
 from holdfast.actors.ledger.outbox import post
 from holdfast.actors.words import errands as words
@@ -147,6 +147,10 @@ def _rotate(
     stale = [item for item in queues.waiting(books, conversation) if item.receipt < receipt]
     route = books.value("SELECT route FROM receipts WHERE id = ?", receipt)
     queues.cancel(books, stale, "new_session", route)
+    labels = []
+    for job in timekeeping.made_in(books, conversations.generation_of(books, conversation)):
+        labels.append(books.value("SELECT label FROM jobs WHERE id = ?", job))
+        timekeeping.remove(books, job, "new_session")
     holds.record_evidence(books, conversation, {})
     conversations.unpark(books, conversation)
     queues.carry_pause(books, conversation, generation, after=receipt)
@@ -156,7 +160,7 @@ def _rotate(
     books.audit("conversation.rotated", conversation=conversation, generation=generation)
     books.wake(topics.PAUSE)
     project = books.value("SELECT project FROM generations WHERE id = ?", generation)
-    return words.rotated(kind, project, stale, paused=queues.is_paused(books, conversation))
+    return words.rotated(kind, project, stale, labels, paused=queues.is_paused(books, conversation))
 
 
 def _reply(books: Books, conversation: int, receipt: int, reply: Message) -> None:

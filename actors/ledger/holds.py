@@ -2,7 +2,7 @@
 
 import msgspec
 
-from holdfast.actors.ledger import conversations, queues
+from holdfast.actors.ledger import conversations, firings, queues
 from holdfast.actors.ledger.books import Books, Value, conflict, transaction
 from holdfast.actors.ledger.outbox import post
 from holdfast.actors.words import holds as words
@@ -13,7 +13,9 @@ from holdfast.protocol.messages.dispatch import Resolve
 from holdfast.protocol.messages.host import ListHolds
 from holdfast.protocol.records import (
     ACTIONS,
+    CLI,
     MAILBOX,
+    OPERATOR,
     Action,
     Evidence,
     Hold,
@@ -45,6 +47,7 @@ def place(books: Books, kind: HoldKind, reason: HoldReason, route: Route, **abou
         )
         books.wake(topics.SCHEDULER)
         post(books, route, words.notice(hold), receipt=receipt, turn=turn, notice=reason)
+        firings.settle(books, receipt, "failed", f"held: {words.REASONS[reason]}")
     return hold
 
 
@@ -191,8 +194,13 @@ def unchecked(books: Books, conversation: int) -> list[tuple[int, str]]:
 
 
 def _close(books: Books, hold: int, action: Action | None, by: str | None) -> None:
-    books.update("holds", hold, closed_ms=books.now_ms, action=action, closed_by=by)
-    books.audit("hold.closed", hold=hold, action=action, by=by)
+    route, receipt = books.one(
+        "UPDATE holds SET closed_ms = ?, action = ?, closed_by = ? WHERE id = ? "
+        "RETURNING route, receipt",
+        *(books.now_ms, action, by, hold),
+    )
+    author = f"{CLI}:{OPERATOR}" if by and by.startswith(f"{CLI}:") else by or "holdfast"
+    books.attest("hold.closed", route, author, hold=hold, receipt=receipt, action=action)
 
 
 def _requeue(books: Books, receipts: list[int], hold: int, conversation: int) -> None:

@@ -5,10 +5,12 @@ from collections.abc import Sequence
 
 import msgspec
 
+from holdfast.actors.ledger import firings
 from holdfast.actors.ledger.books import Books, Value, conflict, transaction
 from holdfast.actors.ledger.outbox import post
 from holdfast.actors.words import mail as mail_words
 from holdfast.actors.words import queues as words
+from holdfast.actors.words.jobs import WITHDRAWN
 from holdfast.protocol import topics
 from holdfast.protocol.messages.dispatch import Amend, LiftPause, Pause, Waiting, Withdraw
 from holdfast.protocol.messages.upkeep import PauseReport, ReadPauses
@@ -60,6 +62,8 @@ def cancel(books: Books, inputs: Sequence[Waiting], reason: str, by: Route) -> N
     for item in inputs:
         books.move(item.receipt, ReceiptState.CANCELLED, reason=reason)
         books.wake_readers(item.route)
+        if item.kind is InputKind.FIRING:
+            firings.settle(books, item.receipt, "skipped", WITHDRAWN)
         if item.route == MAILBOX:
             said = mail_words.CANCELLED
             post(books, MAILBOX, said, receipt=item.receipt, outcome="canceled_before_run")

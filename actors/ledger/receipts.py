@@ -3,16 +3,18 @@
 import hashlib
 import re
 
-from holdfast.actors.ledger import conversations, files, holds, queues, rooms
+from msgspec.structs import replace
+
+from holdfast.actors.ledger import conversations, files, holds, queries, queues, rooms
 from holdfast.actors.ledger.books import Books, perform, to_json, transaction
 from holdfast.actors.ledger.outbox import post
 from holdfast.protocol import topics
 from holdfast.protocol.frames import Code, Refusal
 from holdfast.protocol.limits import INPUT_BYTES
 from holdfast.protocol.messages.channel import Receive
-from holdfast.protocol.messages.dispatch import Decide
+from holdfast.protocol.messages.dispatch import Decide, Query
 from holdfast.protocol.messages.errands import BeginErrand
-from holdfast.protocol.records import MAILBOX, HoldReason, Input, Route, channel_of
+from holdfast.protocol.records import MAILBOX, HoldReason, Input, Message, Route, channel_of
 from holdfast.protocol.rooms import target_of
 from holdfast.protocol.states import ReceiptState
 
@@ -84,6 +86,8 @@ def decide(request: Decide, books: Books) -> None:
     )
     if state != ReceiptState.RECEIVED:
         return
+    if request.query:
+        request = _with_answer(books, request, request.query)
     conversation = conversations.of_route(books, target)
     if request.verdict is ReceiptState.QUEUED or BeginErrand in map(type, request.effects):
         conversation = conversation or conversations.found(books, target)
@@ -112,6 +116,15 @@ def decide(request: Decide, books: Books) -> None:
         books.wake(topics.presence(channel_of(route)))
     books.wake_readers(route)
     books.queue_changed()
+
+
+def _with_answer(books: Books, request: Decide, query: Query) -> Decide:
+    try:
+        with books.all_or_nothing():
+            return replace(request, replies=(queries.answer(books, query),))
+    except Refusal as refusal:
+        replies = (Message(str(refusal)),)
+        return replace(request, verdict=ReceiptState.REFUSED, reason=refusal.code, replies=replies)
 
 
 def _is_in_burst(books: Books, route: Route, request: Decide) -> bool:

@@ -110,6 +110,10 @@ def read_outcome(request: ReadOutcome, books: Books) -> Outcome:
         state = ReceiptState.QUEUED  # the command has been taken, but is yet to be carried out
     elif errand and errand[0] == ErrandState.ABORTED:
         state, reason = ReceiptState.REFUSED, errand[1]
+    elif books.row("SELECT 1 FROM chores WHERE receipt = ?", request.receipt):
+        state = ReceiptState.QUEUED
+    elif reason == "memory_refused":
+        state = ReceiptState.REFUSED
     questions = approvals.open_in(books, turn) if turn else ()
     # A turn has one answer, and it comes last. A command may have several replies.
     answers = said[-1:] if turn or hold or state == ReceiptState.CANCELLED else said
@@ -148,7 +152,9 @@ def read_transcript(request: ReadTranscript, books: Books) -> Transcript:
         WHERE state = 'queued' AND route = ?1 AND park_cause IS NULL AND paused_ms IS NULL
         UNION ALL
         SELECT 1 FROM errands INDEXED BY errands_open JOIN receipts ON receipts.id = receipt
-        WHERE errands.state = 'prepared' AND route = ?1 LIMIT 1
+        WHERE errands.state = 'prepared' AND route = ?1
+        UNION ALL
+        SELECT 1 FROM chores CROSS JOIN receipts ON receipts.id = receipt WHERE route = ?1 LIMIT 1
         """,
         request.route,
     )

@@ -18,6 +18,8 @@ _ROUTED = (
     ("outbox", "route", "state NOT IN ('sent', 'rejected', 'dropped')"),
     ("overheard", "target", "1"),
     ("briefings", "route", "1"),
+    ("jobs", "route", "1"),
+    ("jobs", "target", "1"),
 )
 
 
@@ -28,6 +30,12 @@ def moves(books: Books) -> dict[Route, Route]:
 def group_of(books: Books, route: Route) -> Group | None:
     access = books.launch.access.get(channel_of(route))
     return rooms.following(access.groups, moves(books)).get(room_of(route)) if access else None
+
+
+def chat_of(books: Books, target: Route) -> Route:
+    """The room that a conversation lives in, by the id that it first had."""
+    room = room_of(target)
+    return Route(books.value("SELECT listed_as FROM moves WHERE room = ?", room) or room)
 
 
 def as_listed(books: Books, route: Route) -> Route:

@@ -66,6 +66,8 @@ def opened(request: Opened, books: Books) -> None:
         session_id=request.session_id,
         prompted=False,
         context_lost=had_context,
+        memory_seen=None,
+        cost_seen=0,
     )
     books.run("DELETE FROM briefings WHERE generation = ?", generation)
     books.audit(

@@ -4,13 +4,24 @@ import secrets
 
 from msgspec.structs import replace
 
-from holdfast.actors.ledger import approvals, assignments, conversations, holds, leases, queues
+from holdfast.actors.ledger import (
+    approvals,
+    assignments,
+    audit,
+    budgets,
+    conversations,
+    firings,
+    holds,
+    leases,
+    queues,
+)
 from holdfast.actors.ledger.books import Books, conflict, to_json, transaction
 from holdfast.actors.ledger.outbox import post
 from holdfast.actors.words import holds as hold_words
 from holdfast.actors.words import turns as words
+from holdfast.actors.words.jobs import SILENCE
 from holdfast.protocol import topics
-from holdfast.protocol.messages.dispatch import CancelTurn, Halt, OpenTurn, Prepare
+from holdfast.protocol.messages.dispatch import CancelTurn, Halt, Lease, OpenTurn, Prepare
 from holdfast.protocol.messages.session import (
     Assignment,
     BeginTurn,
@@ -20,6 +31,7 @@ from holdfast.protocol.messages.session import (
     WarnOfSilence,
 )
 from holdfast.protocol.records import (
+    CLI,
     Ending,
     Evidence,
     HoldKind,
@@ -30,6 +42,11 @@ from holdfast.protocol.records import (
 from holdfast.protocol.states import LeaseState, ReceiptState, TurnState
 
 FAILURES_TO_PARK = 3
+
+_ORIGIN = (
+    "SELECT route, iif(kind = 'firing', sender, substr(route, 1, instr(route, ':')) || sender), "
+    "lower(hex(digest)) FROM receipts WHERE id = ?"
+)
 
 
 def open_turn(books: Books, conversation: int) -> OpenTurn | None:
@@ -61,13 +78,18 @@ def prepare(request: Prepare, books: Books) -> None:
     is_blocked = queues.is_paused(books, conversation) or queues.is_fenced(books, conversation)
     if is_blocked and request.receipts != (queues.permit(books, conversation),):
         raise conflict("the conversation is paused or fenced")
+    inputs = [books.one(_ORIGIN, receipt) for receipt in request.receipts]
+    route = inputs[0][0]
+    if not is_blocked and (account := budgets.exhausted(books, route)):
+        budgets.refuse(books, request.receipts, account)
+        return
     lease = leases.occupy(books, conversation)
-    route = books.value("SELECT route FROM receipts WHERE id = ?", request.receipts[0])
     turn = books.create(
         TurnState.PREPARED,
         conversation=conversation,
         generation=generation,
         route=route,
+        author=" ".join(dict.fromkeys(author for _, author, _ in inputs)),
         marker=secrets.token_hex(6),
         since_ms=books.now_ms,
     )
@@ -92,7 +114,8 @@ def begin_turn(request: BeginTurn, books: Books) -> Assignment | None:
         books.move(turn.id, TurnState.DISPATCHING, previous=previous, since_ms=books.now_ms)
         receipts = _move_inputs(books, turn, ReceiptState.DISPATCHING)
         for receipt in receipts:
-            books.audit("receipt.delivered", receipt=receipt, turn=turn.id)
+            route, author, digest = books.one(_ORIGIN, receipt)
+            books.attest("input.asked", route, author, receipt=receipt, turn=turn.id, digest=digest)
         books.run(
             "UPDATE generations SET last_turn = ?, prompted = 1, context_lost = 0, "
             "first_input = coalesce(first_input, ?) WHERE id = ?",
@@ -116,6 +139,7 @@ def cancel_turn(request: CancelTurn, books: Books) -> None:
         unread = queues.select(books, "turn = ? ORDER BY id", turn.id)
         for receipt in _abandon(books, turn):
             books.move(receipt, ReceiptState.CANCELLED, reason="stopped", turn=None)
+            firings.settle(books, receipt, "skipped", "it was stopped")
         said = words.stopped_unread(unread)
         post(books, turn.route, said, receipt=unread[0].receipt, outcome="canceled_before_run")
     else:
@@ -128,6 +152,7 @@ def cancel_turn(request: CancelTurn, books: Books) -> None:
 def report_progress(request: ReportProgress, books: Books) -> None:
     if turn := _own(books, request.turn):
         _note(books, turn, request.progress)
+        audit.note_deeds(books, turn.id, request.deeds)
 
 
 @transaction
@@ -142,6 +167,7 @@ def end_turn(request: EndTurn, books: Books) -> None:
     if (turn := _own(books, request.turn)) is None:
         return
     lease = leases.own(books)
+    audit.note_deeds(books, turn.id, request.deeds)
     books.move(
         turn.id,
         TurnState.COMPLETED,
@@ -157,18 +183,36 @@ def end_turn(request: EndTurn, books: Books) -> None:
     if request.retire:
         leases.wind_up(books, lease)
 
-    if request.ending not in (Ending.FAILED, Ending.LOCKED_OUT):
-        books.run(
-            "UPDATE conversations SET turn_failures = 0, park_told_ms = NULL "
-            "WHERE id = ? AND (turn_failures OR park_told_ms)",
-            lease.conversation,
-        )
-        halt = books.value("SELECT cancel FROM turns WHERE id = ?", turn.id)
-        quiet = bool(halt) and request.ending is Ending.CANCELLED
-        answer = replace(words.answer(request, halt=halt), quiet=quiet)
-        post(books, turn.route, answer, is_answer=True, turn=turn.id, outcome=_outcome(request))
-        return
+    if request.ending in (Ending.FAILED, Ending.LOCKED_OUT):
+        _tell_failure(books, turn, lease, request, first)
+    else:
+        _tell_answer(books, turn, lease, request)
+    budgets.debit(books, turn.id, request.usage)
 
+
+def _tell_answer(books: Books, turn: OpenTurn, lease: Lease, request: EndTurn) -> None:
+    books.run(
+        "UPDATE conversations SET turn_failures = 0, park_told_ms = NULL "
+        "WHERE id = ? AND (turn_failures OR park_told_ms)",
+        lease.conversation,
+    )
+    halt, generation = books.one("SELECT cancel, generation FROM turns WHERE id = ?", turn.id)
+    is_cancelled = request.ending is Ending.CANCELLED
+    if request.memory_seen and not is_cancelled:  # else it may not have been read
+        books.update("generations", generation, memory_seen=request.memory_seen)
+    firing = firings.of_turn(books, turn.id)
+    if firing and is_cancelled:
+        firings.settle(books, firing, "skipped", "it was stopped")
+    elif firing and request.text.strip(" \n.`*") in ("", SILENCE) and not request.denied:
+        firings.settle(books, firing, "silent")
+        return
+    elif firing and channel_of(turn.route) == CLI:  # a chat's is done once it is delivered
+        firings.settle(books, firing, "done")
+    answer = replace(words.answer(request, halt=halt), quiet=bool(halt) and is_cancelled)
+    post(books, turn.route, answer, is_answer=True, turn=turn.id, outcome=_outcome(request))
+
+
+def _tell_failure(books: Books, turn: OpenTurn, lease: Lease, request: EndTurn, first: int) -> None:
     failures = books.value(
         "UPDATE conversations SET turn_failures = turn_failures + 1 WHERE id = ? "
         "RETURNING turn_failures",
@@ -180,6 +224,7 @@ def end_turn(request: EndTurn, books: Books) -> None:
     )
     answer = replace(words.answer(request, parked=parked), buttons=hold_words.buttons(offer))
     post(books, turn.route, answer, is_answer=True, turn=turn.id, outcome="turn_failed")
+    firings.settle(books, first, "failed", words.failure(request))
     if parked:
         cause = words.failure(request)
         conversations.park_after_failed_turn(books, lease.conversation, turn.route, cause)
@@ -192,6 +237,8 @@ def interrupt_turn(request: InterruptTurn, books: Books) -> None:
         lease = leases.own(books)
         if request.progress != Progress():
             _note(books, turn, request.progress)
+        audit.note_deeds(books, turn.id, request.deeds)
+        budgets.debit(books, turn.id, request.usage)
         reason = request.reason
         if reason is HoldReason.SHUTDOWN and not books.draining:  # only this session was stopped
             reason = HoldReason.SESSION_RESTARTED

@@ -56,7 +56,7 @@ async def _keep_agent(actor: Actor, ledger: Ledger, bell: Bell) -> LastWord | No
         stopping=actor.stopping,
         process=process,
         toolbox=toolbox,
-        attachments=actor.paths.attachments,
+        paths=actor.paths,
         conversation=orders.conversation,
     )
     async with trio.open_nursery() as tools:

@@ -5,6 +5,7 @@ from collections.abc import Container
 from contextlib import suppress
 from pathlib import Path
 
+from holdfast.actors.memory import Portion
 from holdfast.actors.session.prompt import compose, defused
 from holdfast.protocol.messages.session import Assignment
 from holdfast.protocol.records import FileKind
@@ -22,13 +23,18 @@ _SIGNATURES = {
 
 
 def content_of(
-    job: Assignment, attachments: Path, commands: Container[str], *, takes_images: bool
+    job: Assignment,
+    attachments: Path,
+    commands: Container[str],
+    remembered: Portion | None = None,
+    *,
+    takes_images: bool,
 ) -> list[dict[str, str]]:
     name = name_to_check(job)
     if _may_be_command(job) and (name is None or name in commands):
         # Alone, since a note would be its argument.
         return [{"type": "text", "text": defused(job.inputs[0].text)}]
-    blocks = [{"type": "text", "text": text} for text in compose(job, attachments)]
+    blocks = [{"type": "text", "text": text} for text in compose(job, attachments, remembered)]
     images = [f for said in job.inputs for f in said.files if f.kind is FileKind.IMAGE and f.path]
     for image in images[:IMAGES] if takes_images else ():
         with suppress(OSError), (attachments / str(image.path)).open("rb") as file:

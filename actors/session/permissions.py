@@ -71,6 +71,8 @@ class Permissions:
             agent.route(self._job.route).rules or Rules(),
             self._attachments,
         )
+        if self._job.inputs[0].job:
+            ruling = rules.unattended(call, ruling)
         number = next(self._numbers)
         self.unsent.append(AskPermission(self._job.turn, number, calls.show(tool, call), ruling))
         if not self._open:

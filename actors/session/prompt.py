@@ -8,8 +8,10 @@ import re
 import unicodedata
 from pathlib import Path
 
+from holdfast.actors.memory import Portion
 from holdfast.actors.words.attachments import NOUNS
 from holdfast.actors.words.holds import tool_line
+from holdfast.actors.words.jobs import SILENCE
 from holdfast.actors.words.phrases import duration, excerpt, paragraphs
 from holdfast.protocol.messages.mail import Postmark
 from holdfast.protocol.messages.session import Assignment, Attachment, Said
@@ -27,11 +29,13 @@ _AFTER_INTERRUPTION = (
 )
 
 
-def compose(job: Assignment, attachments: Path) -> list[str]:
+def compose(job: Assignment, attachments: Path, remembered: Portion | None = None) -> list[str]:
     """The prompt's text blocks."""
     blocks = []
     if job.instructions:
         blocks.append(_note(f"instructions for this chat, from its operator:\n{job.instructions}"))
+    if remembered:
+        blocks.append(_memory(remembered))
     if job.goal:
         blocks.append(_note(f"the standing goal of this conversation:\n{_quoted(job.goal)}"))
     if job.continues is not None:
@@ -47,7 +51,7 @@ def compose(job: Assignment, attachments: Path) -> list[str]:
     for number, said in enumerate(inputs, 1):
         blocks += _message(said, number if len(inputs) > 1 else None, attachments)
     facts = [f"message id {job.marker}"]  # in the text, since agents replay nothing else
-    if job.reads_mail and not inputs[0].postmark:
+    if job.reads_mail and not (inputs[0].postmark or inputs[0].job):
         facts.append(f"it is no letter: it came from {job.route}, where your answer goes")
     facts += _age(inputs[0]) if len(inputs) == 1 else []
     if _LANGUAGE.fullmatch(language := inputs[-1].language or ""):
@@ -60,6 +64,8 @@ def _note(text: str) -> str:
 
 
 def _message(said: Said, number: int | None, attachments: Path) -> list[str]:
+    if said.job:
+        return [_firing(said, said.job), defused(said.text)]
     blocks = [_note(f"from {_speaker(said)}")] if said.sender else []
     if said.postmark:
         blocks.append(_postmark(said.postmark))
@@ -75,6 +81,19 @@ def _message(said: Said, number: int | None, attachments: Path) -> list[str]:
         gap = "\n" if said.sender else " "
         text = "".join([f"{number}.", *(f" ({age})" for age in _age(said)), gap, text, "\n"])
     return [*blocks, text] if text else blocks
+
+
+def _memory(portion: Portion) -> str:
+    what = "added to this chat's memory" if portion.is_addition else "this chat's memory"
+    cut = portion.cut_bytes and f"; {portion.cut_bytes:,} earlier bytes are cut, see `recall`"
+    return _note(f"{what}, which people and you have written{cut or ''}:\n{_quoted(portion.text)}")
+
+
+def _firing(said: Said, label: str) -> str:
+    return _note(
+        f"a scheduled task, {_name(label)}, made by {_speaker(said)}. Nobody is waiting, and risky "
+        f"tools may be denied. If there is nothing to report, answer only {SILENCE}"
+    )
 
 
 def _postmark(mark: Postmark) -> str:

@@ -17,6 +17,7 @@ _CHAINING = re.compile(r"[;&|<>`$(){}\\\n\r]")
 _ASSIGNMENT = re.compile(r"\w+=.*", re.DOTALL)
 _LEAVES = re.compile(r"^[/~$]|(^|[/{,])\.\.|[{,][/~]|^\w+://")
 _LOOKING = ("read", "search")
+_HARMLESS = (*_LOOKING, "fetch", "think")
 
 _BY_KIND: dict[Verdict, Ruling] = {"allow": Ruling.ALLOW, "ask": Ruling.ASK, "deny": Ruling.DENY}
 _BY_COMMAND = _BY_KIND | {"ask": Ruling.ALWAYS_ASK}
@@ -48,6 +49,11 @@ def judge(
     is_attachment = attachments and call.paths and all(map(os.path.isabs, call.paths))
     places = [Path(cwd), attachments] if attachments and is_attachment else [Path(cwd)]
     return Ruling.ALLOW if any(_only_looks_inside(call, place) for place in places) else Ruling.ASK
+
+
+def unattended(call: Call, ruling: Ruling) -> Ruling:
+    """In a firing, what could do harm needs a rule that allows it."""
+    return ruling if ruling is Ruling.ALLOW or call.kind in _HARMLESS else Ruling.DENY
 
 
 def _for_kind(call: Call, rules: Rules) -> Verdict | None:

@@ -9,6 +9,7 @@ from holdfast.actors.session.process import AgentProcess
 from holdfast.actors.session.toolbox import Toolbox
 from holdfast.protocol.config import Agent
 from holdfast.protocol.link import Bell, Ledger
+from holdfast.protocol.paths import AgentPaths
 
 
 @dataclass(frozen=True)
@@ -19,5 +20,9 @@ class Station:
     stopping: trio.Event
     process: AgentProcess
     toolbox: Toolbox
-    attachments: Path
+    paths: AgentPaths
     conversation: int
+
+    @property
+    def attachments(self) -> Path:
+        return self.paths.attachments

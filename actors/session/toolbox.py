@@ -6,22 +6,28 @@ import socket
 import stat
 import sys
 from contextlib import ExitStack, suppress
+from functools import partial
 from pathlib import Path
 
 import msgspec
 import trio
 
-from holdfast.actors import storage, tools
+from holdfast.actors import memory, storage, tools
 from holdfast.actors.runloop import Actor
 from holdfast.actors.storage import MB
 from holdfast.protocol.frames import Refusal
 from holdfast.protocol.link import Ledger
 from holdfast.protocol.messages.files import PostFile
+from holdfast.protocol.messages.jobs import AgentsJob
 from holdfast.protocol.messages.mail import PostLetter
+from holdfast.protocol.messages.memory import NoteRemembered
+from holdfast.protocol.messages.session import Assignment
 from holdfast.protocol.records import Document
 
 FILE_BYTES = 50_000_000
 REQUEST_S = 5
+CALL_BYTES = 8 * MB
+PAGE_BYTES = 64 * 1024
 
 
 class _Call(msgspec.Struct, tag_field="tool"):
@@ -37,7 +43,24 @@ class _SendMail(_Call, tag="send_mail"):
     text: str
 
 
-_decode = msgspec.json.Decoder(_SendFile | _SendMail).decode
+class _Schedule(_Call, tag="schedule_task"):
+    action: str = "add"
+    when: str = ""
+    text: str = ""
+    timezone: str = ""
+    id: str = ""
+
+
+class _Remember(_Call, tag="remember"):
+    text: str
+    replaces: str = ""
+
+
+class _Recall(_Call, tag="recall"):
+    after: str = ""
+
+
+_decode = msgspec.json.Decoder(_SendFile | _SendMail | _Schedule | _Remember | _Recall).decode
 
 
 class _Declined(Exception):
@@ -46,12 +69,18 @@ class _Declined(Exception):
 
 class Toolbox:
     def __init__(self, actor: Actor, ledger: Ledger, cwd: str) -> None:
-        self.turn: int | None = None
+        self.job: Assignment | None = None
         self._actor = actor
         self._ledger = ledger
         self._cwd = cwd
         self._place = place = actor.paths.tools(actor.launch.sender.epoch)
-        self._names = ["send_file", *(["send_mail"] if actor.agent.mail else [])]
+        self._names = [
+            "send_file",
+            "schedule_task",
+            "remember",
+            "recall",
+            *(["send_mail"] if actor.agent.mail else []),
+        ]
         self.servers = [
             {
                 "name": "holdfast",
@@ -82,34 +111,52 @@ class Toolbox:
 
     async def _answer(self, line: trio.socket.SocketType) -> None:
         with trio.fail_after(REQUEST_S):
-            packet, rights, _, _ = await line.recvmsg(
-                tools.PACKET_BYTES, socket.CMSG_LEN(4), socket.MSG_CMSG_CLOEXEC
-            )
+            _, rights, _, _ = await line.recvmsg(1, socket.CMSG_LEN(8), socket.MSG_CMSG_CLOEXEC)
         with ExitStack() as closing:
             files = [file for *_, data in rights for file in memoryview(data).cast("i")]
             for file in files:
                 closing.callback(os.close, file)
             try:
-                text, failed = await self._carry_out(_decode(packet), files), False
-            except (_Declined, Refusal, OSError, ValueError) as error:
-                text, failed = f"Nothing was done. {error}", True
-        await line.send(msgspec.json.encode({"text": text, "failed": failed}))
+                request, *given = files
+                call = _decode(os.pread(request, min(os.fstat(request).st_size, CALL_BYTES), 0))
+                answer = f"done {await self._carry_out(call, given)}"
+            except (_Declined, memory.Refused, Refusal, OSError, ValueError) as error:
+                answer = f"failed Nothing was done. {str(error)[:1000]}"
+        await line.send(answer.encode(errors="replace"))
 
     async def _carry_out(self, call: _Call, files: list[int]) -> str:
         if call.__struct_config__.tag not in self._names:
             raise _Declined("That tool is not offered here.")
-        if (turn := self.turn) is None:
+        if (job := self.job) is None or job.memory_of is None:
             raise _Declined("No turn is open.")
+        turn, file_of_memory = job.turn, self._actor.paths.memory(job.memory_of)
         match call, files:
             case _SendFile(caption), [file]:
                 return await self._send_file(turn, file, caption)
             case _SendMail(to, text), _:
                 return await self._send_mail(turn, to, text)
+            case _Schedule(action, when, text, zone, number), _:
+                line = " ".join([when.strip(), *([f"tz={zone}"] if zone else []), text])
+                argument = number if action == "cancel" else line
+                return await self._ledger.ask(
+                    AgentsJob(turn, secrets.token_hex(12), action, argument)
+                )
+            case _Remember(text, version), _:
+                return await self._remember(turn, file_of_memory, text, version)
+            case _Recall(after), _:
+                return await trio.to_thread.run_sync(_page, file_of_memory, after)
         raise _Declined("The call is malformed.")
+
+    async def _remember(self, turn: int, file: Path, text: str, version: str) -> str:
+        write = partial(memory.replace, file, version) if version else partial(memory.append, file)
+        if not await trio.to_thread.run_sync(write, text):
+            return "That is in the memory already."
+        await self._ledger.ask(NoteRemembered(turn, text, bool(version)))
+        return "Remembered."
 
     async def _send_mail(self, turn: int, peer: str, text: str) -> str:
         # Imported here, so that an agent without a mailbox loads no cryptography.
-        from holdfast.protocol.mail.peers import find_peer
+        from holdfast.protocol.mail.peers import BODY_BYTES, find_peer
         from holdfast.protocol.mail.rules import MailError, trimmed
 
         assert self._actor.agent.mail
@@ -119,6 +166,8 @@ class Toolbox:
             raise _Declined(error.cause) from None
         if not trimmed(text):
             raise _Declined("The text is blank.")
+        if len(text.encode()) > BODY_BYTES:
+            raise _Declined(f"A letter has at most {BODY_BYTES:,} bytes.")
         if limit := await self._ledger.ask(PostLetter(turn, secrets.token_hex(12), peer, text)):
             raise _Declined(limit)
         return f"The letter is on its way to {peer}."
@@ -153,3 +202,12 @@ class Toolbox:
                 copy.write(os.pread(file, min(MB, facts.st_size - offset), offset))
         name = "".join(char if char.isprintable() else "_" for char in real.name)
         return Document(name[-200:], stored_as)
+
+
+def _page(file: Path, after: str) -> str:
+    data = memory.read(file)
+    start = memory.length_of(after, data) or 0
+    page = data[start : start + PAGE_BYTES].decode(errors="ignore")
+    end = start + len(page.encode())
+    rest = f"{len(data) - end:,} bytes follow" if end < len(data) else "this is the end"
+    return f"{page}\n[version {memory.version_of(data[:end])} covers all up to here; {rest}]"

@@ -1,12 +1,14 @@
 """What an agent has shown in one turn, gathered from its updates."""
 
 import io
+import itertools
 from collections.abc import Mapping
 
 import msgspec
 
 from holdfast.actors.session import acp, calls
 from holdfast.protocol.limits import ANSWER_CHARS
+from holdfast.protocol.messages.session import Deed
 from holdfast.protocol.records import Progress, Step, ToolCall
 
 PROGRESS_CHARS = 8000
@@ -15,6 +17,7 @@ PLAN_STEPS = 30
 TOOLS = 1000
 TITLE_CHARS = 300
 ERROR_CHARS = 8000
+DETAIL_CHARS = 4000
 
 _WORK = ("agent_message_chunk", "agent_thought_chunk", "tool_call", "tool_call_update", "plan")
 _RUNNING = ("pending", "in_progress")
@@ -33,6 +36,9 @@ class Transcript:
         self._message_id: str | None = None
         self._new_paragraph = False
         self._tools: dict[str, acp.ToolUpdate] = {}
+        self._begun: dict[str, bool] = {}  # the calls whose start is not yet among the deeds
+        self._deeds: list[Deed] = []  # that the ledger is not known to have
+        self._numbers = itertools.count(1)
 
     def take(self, notification: acp.Notification) -> None:
         self.claimed |= notification.kind in _WORK
@@ -61,12 +67,39 @@ class Transcript:
         tool = calls.clarify(old.then(update), self._kinds)
         if old.status == "denied":
             tool.status = old.status
+        self._note_deed(old, tool)
         if tool.status not in _RUNNING:  # its output and its files can be large
             tool.content = tool.raw_input = tool.meta = None
         self._tools[update.tool_call_id] = tool
         if len(self._tools) > TOOLS:
             del self._tools[next(iter(self._tools))]
         return tool
+
+    def deeds(self) -> tuple[Deed, ...]:
+        """A start is noted late, since agents fill a call's title in by later updates."""
+        for call_id in self._begun:
+            if tool := self._tools.get(call_id):
+                self._add_deed(tool)
+        self._begun.clear()
+        return tuple(self._deeds)
+
+    def confirm(self, deeds: tuple[Deed, ...]) -> None:
+        del self._deeds[: len(deeds)]
+
+    def _note_deed(self, old: acp.ToolUpdate, tool: acp.ToolUpdate) -> None:
+        if old.status not in _RUNNING:
+            return
+        if tool.status not in _RUNNING:
+            if self._begun.pop(tool.tool_call_id, not old.tool_call_id):
+                self._add_deed(msgspec.structs.replace(tool, status="pending"))
+            self._add_deed(tool)
+        elif not old.tool_call_id:
+            self._begun[tool.tool_call_id] = True
+
+    def _add_deed(self, tool: acp.ToolUpdate) -> None:
+        call = calls.read_call(tool)
+        detail = acp.mend((call.command or "\n".join(call.paths))[:DETAIL_CHARS])
+        self._deeds.append(Deed(next(self._numbers), _summary(tool), detail))
 
     def deny(self, update: acp.ToolUpdate) -> None:
         tool = self.use(msgspec.structs.replace(update, status="denied"))

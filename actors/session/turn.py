@@ -2,11 +2,14 @@
 
 import itertools
 import math
+from contextlib import suppress
 from typing import Any
 
 import msgspec
 import trio
+from msgspec.structs import replace
 
+from holdfast.actors import memory
 from holdfast.actors.processes import ticks_now
 from holdfast.actors.session import acp
 from holdfast.actors.session.content import content_of, name_to_check
@@ -16,9 +19,11 @@ from holdfast.actors.session.rpc import Disconnected, RemoteError, RequestId
 from holdfast.actors.session.session import Session
 from holdfast.actors.session.station import Station
 from holdfast.actors.session.transcript import Transcript
+from holdfast.actors.session.usage import Meter
 from holdfast.protocol.link import Bell
 from holdfast.protocol.log import log
 from holdfast.protocol.messages.dispatch import Halt
+from holdfast.protocol.messages.errands import ErrandKind
 from holdfast.protocol.messages.session import (
     Assignment,
     EndTurn,
@@ -55,6 +60,7 @@ class Turn:
         self._permissions = Permissions(
             station.agent, job, station.process.connection, self._seen, own_files
         )
+        self._meter = Meter()
         self._began_ticks = ticks_now()
         self._heard_at = trio.current_time()
         self._changed = Bell()
@@ -68,10 +74,11 @@ class Turn:
             with trio.move_on_after(COMMANDS_S):
                 await session.has_listed_commands.wait()
         commands = session.offers.features.commands
+        remembered = self._recall()
         blocks = content_of(
-            self._job, station.attachments, commands, takes_images=session.takes_images
+            self._job, station.attachments, commands, remembered, takes_images=session.takes_images
         )
-        station.toolbox.turn = self._job.turn
+        station.toolbox.job = self._job
         self._prompt = self._process.connection.request(
             "session/prompt", {"sessionId": session.id, "prompt": blocks}
         )
@@ -85,8 +92,38 @@ class Turn:
             with self._waiting:
                 await self._prompt.done.wait()
             watchers.cancel_scope.cancel()
-        session.turn = station.toolbox.turn = None
+        session.turn = station.toolbox.job = None
         self._permissions.close()
+        outcome = await self._conclude()
+        model = session.offers.features.selectors.get(ErrandKind.MODEL)
+        prompt_chars = sum(len(block.get("text", "")) for block in blocks)
+        usage = self._meter.reading(
+            model.current if model else None, prompt_chars, len(self._seen.text)
+        )
+        if isinstance(outcome, EndTurn) and remembered:
+            is_cut = bool(remembered.cut_bytes)
+            outcome = replace(outcome, memory_seen=remembered.version, memory_cut=is_cut)
+        return replace(outcome, deeds=self._seen.deeds(), usage=usage)
+
+    def _recall(self) -> memory.Portion | None:
+        job, station = self._job, self._station
+        if job.memory_of is None or job.inputs[0].is_command:
+            return None
+        file, limit_bytes = (
+            station.paths.memory(job.memory_of),
+            station.agent.memory_prompt_kb * 1024,
+        )
+        try:
+            news = memory.portion(file, job.memory_seen, limit_bytes)
+        except memory.Refused as refusal:
+            log.warning("memory.unreadable", cause=str(refusal))
+            return None
+        return news if news.text else None
+
+    async def _conclude(self) -> EndTurn | InterruptTurn:
+        with suppress(RemoteError, Disconnected):
+            if self._prompt.done.is_set():
+                self._meter.take_result(await self._prompt.result())
         if isinstance(self._cut_by, Halt):
             return await self._halted()
         # After our own cancel not even `end_turn` shows that the work was finished.
@@ -101,6 +138,7 @@ class Turn:
             case "session/update", _:
                 notification = msgspec.convert(params, acp.Notification)
                 if notification.session_id == self._session.id:
+                    self._meter.take_update(notification.update)
                     self._seen.take(notification)
             case "session/request_permission", _ if request_id is not None:
                 self._permissions.ask(request_id, msgspec.convert(params, acp.PermissionRequest))
@@ -173,8 +211,10 @@ class Turn:
         while True:
             await self._changed.wait(RECORD_TREE_S if self._seen.tool_is_running else math.inf)
             await trio.sleep(SETTLE_S)
-            if self._seen.claimed and (progress := self._seen.progress) != reported:
-                await self._ledger.ask(ReportProgress(self._job.turn, progress))
+            progress, deeds = self._seen.progress, self._seen.deeds()
+            if self._seen.claimed and (deeds or progress != reported):
+                await self._ledger.ask(ReportProgress(self._job.turn, progress, deeds))
+                self._seen.confirm(deeds)
                 reported = progress
             await trio.sleep(REPORT_S)
             if self._seen.tool_is_running:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
+from holdfast.actors.words.jobs import cancelled_with_session
 from holdfast.actors.words.phrases import duration, excerpt, paragraphs, quote
 from holdfast.actors.words.queues import by_kind
 from holdfast.protocol.messages.dispatch import Generation, Waiting
@@ -47,7 +48,12 @@ def already_in(project: str) -> Message:
 
 
 def rotated(
-    kind: ErrandKind, project: str | None, cancelled: Sequence[Waiting], *, paused: bool
+    kind: ErrandKind,
+    project: str | None,
+    cancelled: Sequence[Waiting],
+    jobs: Sequence[str],
+    *,
+    paused: bool,
 ) -> Message:
     head = "Back in the earlier session" if kind is ErrandKind.RETURN else "New session started"
     head += f" in {project}." if project else "."
@@ -55,6 +61,7 @@ def rotated(
         paragraphs(
             head + (" It is paused: write to it, or /resume." if paused else ""),
             f"Cancelled with the old session:\n\n{by_kind(cancelled)}" if cancelled else None,
+            cancelled_with_session(jobs),
         )
     )
 

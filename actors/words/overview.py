@@ -19,6 +19,9 @@ MENU = {
     "queue": "What is waiting",
     "cancel": "Withdraw your last waiting message",
     "holds": "What waits for a decision",
+    "schedule": "Have the agent act later, or regularly",
+    "memory": "What the agent remembers of this chat",
+    "usage": "What was spent today",
     "sessions": "Return to an earlier session",
     "project": "Move this chat to another project",
     "model": "List or switch models",
@@ -37,6 +40,9 @@ _HELP = """Write to me, and the agent answers. What you write while it works wai
 /status, /who: what is going on
 /holds: what was interrupted; /continue, /retry or /discard it
 /resend, /drop: for an answer that may not have arrived
+/schedule: have the agent act later, or regularly
+/remember, /memory, /forget: what it knows of this chat
+/usage, /audit: what was spent, and who did what
 /goal: an objective that the agent is given in each turn
 /mail COMMAND, /unfence: for the mail conversation (owner)
 /pair, /unpair: let people in and out (owner)"""

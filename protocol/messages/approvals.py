@@ -37,6 +37,8 @@ class OpenApproval(Record, frozen=True):
     approvers: frozenset[str]
     opened_ms: int
     ask: Ask
+    barred: frozenset[str] = frozenset()  # they asked for it, and so may only deny
+    voters: frozenset[str] = frozenset()
 
 
 class AskPermission(Request[None], frozen=True):
@@ -59,3 +61,4 @@ class AnswerApproval(Request[None], frozen=True):
     approval: int
     by: str
     allow: Scope | None  # None denies
+    receipt: int | None = None  # the command, which is told how its vote stands

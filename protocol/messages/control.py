@@ -6,7 +6,11 @@
 from enum import StrEnum
 
 from holdfast.protocol.frames import Request
+from holdfast.protocol.messages.audit import Explain, ReadAudit
+from holdfast.protocol.messages.jobs import AddJob, ChangeJob, ListJobs, SwitchJobs
+from holdfast.protocol.messages.memory import LocateMemory
 from holdfast.protocol.messages.pairing import Pairing
+from holdfast.protocol.messages.spending import ReadUsage, TopUp
 from holdfast.protocol.records import Action, Delivery, Ending, Hold, Progress, Record
 from holdfast.protocol.states import ReceiptState
 
@@ -168,8 +172,14 @@ class RevokePairing(Request[Pairing], frozen=True):
     agent: str | None = None
 
 
+# These go to an agent's ledger as they are, but for who asks.
+ChatRequest = AddJob | ListJobs | ChangeJob | SwitchJobs | ReadUsage | TopUp | LocateMemory
+LedgerRequest = ReadAudit | Explain
+
 ControlRequest = (
-    Pairings
+    ChatRequest
+    | LedgerRequest
+    | Pairings
     | PairCode
     | RevokePairing
     | Status

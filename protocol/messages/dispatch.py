@@ -4,9 +4,13 @@ from enum import StrEnum
 
 from holdfast.protocol.frames import Request
 from holdfast.protocol.messages.approvals import AnswerApproval, OpenApproval
+from holdfast.protocol.messages.audit import RecentAudit
 from holdfast.protocol.messages.errands import BeginErrand, Features
+from holdfast.protocol.messages.jobs import AddJob, ChangeJob, ListJobs, SwitchJobs
 from holdfast.protocol.messages.mail import SetGoal
+from holdfast.protocol.messages.memory import BeginChore
 from holdfast.protocol.messages.pairing import OfferPairing, Pair, Pairing, Unpair
+from holdfast.protocol.messages.spending import ReadUsage, TopUp
 from holdfast.protocol.records import (
     Action,
     Hold,
@@ -240,7 +244,10 @@ Effect = (
     | Pair
     | Unpair
     | SetGoal
+    | BeginChore
 )
+
+Query = AddJob | ListJobs | ChangeJob | SwitchJobs | ReadUsage | TopUp | RecentAudit
 
 
 class Decide(Request[None], frozen=True):
@@ -253,6 +260,7 @@ class Decide(Request[None], frozen=True):
     effects: tuple[Effect, ...] = ()
     forget_text: bool = False
     once_per_burst: bool = False  # no reply if the same refusal has just been given
+    query: Query | None = None  # its result is the reply, and its refusal the input's
 
 
 Change = Decide | Prepare | Grant | Retire | TellCrowded | Unpark

@@ -4,6 +4,7 @@ from holdfast.protocol.frames import Request
 from holdfast.protocol.messages.dispatch import Halt
 from holdfast.protocol.messages.errands import Errand, ErrandKind
 from holdfast.protocol.messages.mail import Postmark
+from holdfast.protocol.messages.spending import Usage
 from holdfast.protocol.records import (
     Ending,
     Evidence,
@@ -13,6 +14,7 @@ from holdfast.protocol.records import (
     Quote,
     Record,
     Route,
+    ToolCall,
     is_agent_command,
 )
 from holdfast.protocol.states import ApprovalState
@@ -70,11 +72,12 @@ class Said(Record, frozen=True):
     quote: Quote | None = None
     files: tuple[Attachment, ...] = ()
     postmark: Postmark | None = None
+    job: str | None = None  # the label of the schedule that it is a firing of
 
     @property
     def is_command(self) -> bool:
         """One of the agent's own, which only a person in a chat can give."""
-        return self.postmark is None and is_agent_command(self.text)
+        return not (self.postmark or self.job) and is_agent_command(self.text)
 
 
 class Assignment(Record, frozen=True):
@@ -90,6 +93,8 @@ class Assignment(Record, frozen=True):
     context: tuple[Said, ...] = ()  # what was overheard since the last turn
     goal: str | None = None
     reads_mail: bool = False  # so a chat's message must be told from a letter
+    memory_of: Route | None = None
+    memory_seen: str | None = None  # the version that the session has been given
 
 
 class BeginTurn(Request[Assignment | None], frozen=True):
@@ -98,9 +103,18 @@ class BeginTurn(Request[Assignment | None], frozen=True):
     turn: int
 
 
+class Deed(Record, frozen=True):
+    """The start or the end of a tool call, for the audit."""
+
+    number: int  # within its turn, from 1
+    call: ToolCall
+    detail: str
+
+
 class ReportProgress(Request[None], frozen=True):
     turn: int
     progress: Progress
+    deeds: tuple[Deed, ...] = ()
 
 
 class WarnOfSilence(Request[None], frozen=True):
@@ -120,6 +134,10 @@ class EndTurn(Request[None], frozen=True):
     denied: tuple[str, ...] = ()  # titles of the tool calls that were not permitted
     retire: bool = False  # processes had to be ended, so the agent is not used again
     swept: bool = False  # nothing that the turn started is alive
+    deeds: tuple[Deed, ...] = ()
+    usage: Usage = Usage()
+    memory_seen: str | None = None
+    memory_cut: bool = False
 
 
 class InterruptTurn(Request[None], frozen=True):
@@ -128,3 +146,5 @@ class InterruptTurn(Request[None], frozen=True):
     turn: int
     reason: HoldReason
     progress: Progress
+    deeds: tuple[Deed, ...] = ()
+    usage: Usage = Usage()

@@ -20,6 +20,11 @@ MODULES = {
     "mail": "mail",
     "stop": "stop",
     "keys": "keys",
+    "schedule": "schedule",
+    "memory": "memory",
+    "usage": "usage",
+    "audit": "audit",
+    "why": "audit",
     "restart": "status",
     "attach": "attach",
 }

@@ -87,3 +87,11 @@ conversation_option = click.option(
     metavar="NAME",
     help="A name of your choice, or a chat's route such as telegram:1001.",
 )
+chat_option = click.option(
+    "--conversation",
+    "--route",
+    "chat",
+    type=utf8,
+    metavar="NAME",
+    help="A chat's route such as telegram:1001, or the name of a conversation in the terminal.",
+)

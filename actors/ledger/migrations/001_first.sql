@@ -6,6 +6,7 @@ CREATE TABLE ledger (
     created_ms  INTEGER NOT NULL,
     run         TEXT,                        -- the supervisor's start that this ledger serves
     draining    INTEGER NOT NULL DEFAULT 0,
+    jobs_off    INTEGER NOT NULL DEFAULT 0,  -- the kill switch
     copies_ms   INTEGER                      -- since when the owner gets copies of mail
 ) STRICT;
 
@@ -62,7 +63,9 @@ CREATE TABLE generations (
     paused_by     INTEGER REFERENCES receipts,
     features      TEXT,                        -- JSON: what the agent offers
     mode          TEXT,                        -- what people picked of it
-    model         TEXT
+    model         TEXT,
+    memory_seen   TEXT,                        -- the version of the chat's that the session has
+    cost_seen     REAL NOT NULL DEFAULT 0      -- the agent's running total, when last debited
 ) STRICT;
 CREATE INDEX generations_of_conversation ON generations (conversation);
 CREATE INDEX generations_paused ON generations (conversation) WHERE paused_ms IS NOT NULL;
@@ -224,6 +227,8 @@ CREATE TABLE turns (
     conversation  INTEGER NOT NULL REFERENCES conversations,
     generation    INTEGER NOT NULL REFERENCES generations,
     route         TEXT NOT NULL,
+    author        TEXT NOT NULL,             -- of its inputs; several are parted by spaces
+    deeds         INTEGER NOT NULL DEFAULT 0,  -- that the audit has
     marker        TEXT NOT NULL,             -- the message id that goes into the prompt
     state         TEXT NOT NULL,
     previous      INTEGER REFERENCES turns,
@@ -243,6 +248,8 @@ CREATE TABLE approvals (
     generation  INTEGER NOT NULL REFERENCES generations,
     route       TEXT NOT NULL,
     approvers   TEXT NOT NULL,               -- JSON
+    barred      TEXT NOT NULL,               -- JSON: those of them who may only deny
+    quorum      INTEGER,                     -- the votes that it needs; else the first decides
     kind        TEXT NOT NULL,
     ruling      TEXT NOT NULL,
     state       TEXT NOT NULL,
@@ -257,6 +264,72 @@ CREATE TABLE approvals (
 ) STRICT;
 CREATE INDEX approvals_open ON approvals (turn) WHERE state = 'open';
 CREATE INDEX approvals_standing ON approvals (generation, kind) WHERE scope != 'once';
+
+CREATE TABLE votes (
+    approval  INTEGER NOT NULL REFERENCES approvals,
+    person    TEXT NOT NULL,
+    scope     TEXT,                          -- NULL is against
+    PRIMARY KEY (approval, person)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE jobs (
+    id          INTEGER PRIMARY KEY AUTOINCREMENT,
+    key         TEXT NOT NULL UNIQUE,
+    route       TEXT NOT NULL,               -- where its answers go
+    target      TEXT NOT NULL,
+    creator     TEXT NOT NULL,
+    name        TEXT,
+    generation  INTEGER REFERENCES generations,  -- in which the agent made it
+    cwd         TEXT NOT NULL,
+    cron        TEXT,
+    zone        TEXT NOT NULL,
+    late_ms     INTEGER,
+    due_ms      INTEGER,
+    planned_ms  INTEGER NOT NULL,            -- when that was worked out
+    enabled     INTEGER NOT NULL DEFAULT 1,
+    forgiven    INTEGER NOT NULL DEFAULT 0,  -- failures up to this firing no longer count
+    removed_by  TEXT,
+    label       TEXT NOT NULL,
+    text        TEXT NOT NULL
+) STRICT;
+CREATE INDEX jobs_due ON jobs (due_ms) WHERE enabled;
+CREATE INDEX jobs_planned ON jobs (planned_ms) WHERE enabled AND cron IS NOT NULL;
+CREATE INDEX jobs_of_route ON jobs (route) WHERE removed_by IS NULL;
+CREATE INDEX jobs_of_generation ON jobs (generation) WHERE removed_by IS NULL;
+
+CREATE TABLE firings (
+    id       INTEGER PRIMARY KEY AUTOINCREMENT,
+    job      INTEGER NOT NULL REFERENCES jobs,
+    at_ms    INTEGER NOT NULL,
+    receipt  INTEGER UNIQUE REFERENCES receipts,  -- NULL if it was left out
+    status   TEXT NOT NULL,
+    error    TEXT
+) STRICT;
+CREATE INDEX firings_of_job ON firings (job, id);
+
+-- A row lives until the scheduler has done it.
+CREATE TABLE chores (
+    id       INTEGER PRIMARY KEY AUTOINCREMENT,
+    receipt  INTEGER NOT NULL REFERENCES receipts,
+    kind     TEXT NOT NULL,
+    chat     TEXT NOT NULL,
+    text     TEXT NOT NULL
+) STRICT;
+
+CREATE TABLE spending (
+    day               TEXT NOT NULL,         -- in the agent's time zone
+    scope             TEXT NOT NULL,         -- a route, or 'agent'
+    tokens            INTEGER NOT NULL DEFAULT 0,
+    money             REAL NOT NULL DEFAULT 0,
+    estimated_tokens  INTEGER NOT NULL DEFAULT 0,
+    estimated_money   REAL NOT NULL DEFAULT 0,
+    unpriced_tokens   INTEGER NOT NULL DEFAULT 0,
+    added_tokens      INTEGER NOT NULL DEFAULT 0,
+    added_money       REAL NOT NULL DEFAULT 0,
+    added_by          TEXT,                  -- the key of the last top-up
+    alerted           INTEGER NOT NULL DEFAULT 0,  -- per cent
+    PRIMARY KEY (day, scope)
+) STRICT, WITHOUT ROWID;
 
 -- The refusal that a route was last given, so that a burst of inputs gets only one.
 CREATE TABLE bursts (
@@ -315,7 +388,7 @@ CREATE TABLE holds (
 ) STRICT;
 CREATE INDEX holds_open ON holds (conversation) WHERE closed_ms IS NULL;
 
--- Ids and reasons, never anybody's text.
+-- Ids, reasons and digests, never anybody's text. The rows of deeds have a route and an author.
 CREATE TABLE audit (
     id            INTEGER PRIMARY KEY,
     at_ms         INTEGER NOT NULL,
@@ -326,8 +399,19 @@ CREATE TABLE audit (
     turn          INTEGER,
     delivery      INTEGER,
     hold          INTEGER,
+    route         TEXT,
+    author        TEXT,
     detail        TEXT                       -- JSON
 ) STRICT;
+CREATE INDEX audit_of_subject ON audit (coalesce(-receipt, turn))
+    WHERE coalesce(-receipt, turn) IS NOT NULL;
+CREATE INDEX audit_of_route ON audit (route) WHERE route IS NOT NULL;
+
+CREATE TABLE audit_texts (
+    entry  INTEGER PRIMARY KEY REFERENCES audit,
+    text   TEXT NOT NULL
+) STRICT;
+
 CREATE TRIGGER audit_is_never_changed BEFORE UPDATE ON audit
 BEGIN SELECT RAISE(ABORT, 'the audit is append-only'); END;
 CREATE TRIGGER audit_is_never_cut BEFORE DELETE ON audit

@@ -1,0 +1,71 @@
+"""The commands for what a chat keeps: its schedules, memory, budget and audit."""
+
+import re
+
+from holdfast.actors.dispatcher.occasion import Occasion, Role
+from holdfast.actors.words import budgets, inputs, jobs, memory
+from holdfast.protocol.messages.audit import RecentAudit
+from holdfast.protocol.messages.dispatch import Decide
+from holdfast.protocol.messages.jobs import AddJob, ChangeJob, JobAction, ListJobs, SwitchJobs
+from holdfast.protocol.messages.memory import BeginChore, ChoreKind
+from holdfast.protocol.messages.spending import ReadUsage, TopUp
+
+_AMOUNT = re.compile(r"(?:add|topup) +([$€£¥]?)([0-9]{1,12}(?:\.[0-9]{1,6})?) *(k|m|[a-z]{3}|)")
+
+
+def schedule(occasion: Occasion, argument: str) -> Decide:
+    asker = occasion.asker
+    match argument.lower().split():
+        case [] | ["help"]:
+            return occasion.reply(jobs.USAGE)
+        case ["list"]:
+            return occasion.ask(ListJobs(asker, limit=jobs.LISTED + 1))
+        case ["on" | "off" as position]:
+            if occasion.role is not Role.OWNER:
+                return occasion.refuse("owner_only", inputs.OWNER_ONLY)
+            return occasion.ask(SwitchJobs(position == "on", asker))
+        case ["cancel" | "disable" | "enable" | "run" as verb, *rest]:
+            if not re.fullmatch("[0-9]{1,18}", number := " ".join(rest)):
+                return occasion.refuse("bad_argument", jobs.USAGE)
+            return occasion.ask(ChangeJob(int(number), JobAction(verb), asker))
+    return occasion.ask(AddJob(argument, asker))
+
+
+def remember(occasion: Occasion, argument: str) -> Decide:
+    if not argument:
+        return occasion.refuse("bad_argument", memory.USAGE)
+    return _chore(occasion, ChoreKind.REMEMBER, argument)
+
+
+def recall(occasion: Occasion, argument: str) -> Decide:
+    return _chore(occasion, ChoreKind.RECALL, "")
+
+
+def forget(occasion: Occasion, argument: str) -> Decide:
+    if not argument:
+        return occasion.refuse("confirmation_required", memory.CONFIRM)
+    return _chore(occasion, ChoreKind.FORGET, "" if argument.lower() == "all" else argument)
+
+
+def _chore(occasion: Occasion, kind: ChoreKind, text: str) -> Decide:
+    return occasion.reply(doing=(BeginChore(occasion.receipt, kind, text),))
+
+
+def usage(occasion: Occasion, argument: str) -> Decide:
+    if not argument:
+        return occasion.ask(ReadUsage(occasion.asker))
+    if occasion.role is not Role.OWNER:
+        return occasion.refuse("owner_only", inputs.OWNER_ONLY)
+    if (found := _AMOUNT.fullmatch(argument.lower().replace(",", ""))) is None:
+        return occasion.refuse("bad_argument", budgets.USAGE)
+    sign, number, unit = found.groups()
+    amount = float(number) * {"k": 1e3, "m": 1e6}.get(unit, 1)
+    if len(unit) == 3 and unit.upper() != occasion.agent.budget.currency:
+        return occasion.refuse("bad_argument", budgets.USAGE)
+    if sign or len(unit) == 3:
+        return occasion.ask(TopUp(occasion.asker, money=amount))
+    return occasion.ask(TopUp(occasion.asker, tokens=int(amount)))
+
+
+def audit(occasion: Occasion, argument: str) -> Decide:
+    return occasion.ask(RecentAudit(occasion.chat))

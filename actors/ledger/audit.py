@@ -1,0 +1,113 @@
+"""The audit of tool calls, and reading the audit: by page, by chat, and for one input."""
+
+from collections.abc import Sequence
+
+import msgspec
+
+from holdfast.actors.ledger.books import Books, Value, transaction
+from holdfast.actors.words.phrases import paragraphs
+from holdfast.protocol.frames import Code, Refusal
+from holdfast.protocol.messages.audit import (
+    Entry,
+    Explain,
+    Page,
+    ReadAudit,
+    RecentAudit,
+    Sending,
+    Story,
+)
+from holdfast.protocol.messages.session import Deed
+from holdfast.protocol.records import person_of
+
+SCANNED = 2000  # rows for one page, so that no reader keeps the ledger from its work
+RECENT = 20
+SEARCHED = 20_000  # inputs
+STORY = 2000
+TEXT_CHARS = 2000
+
+
+def note_deeds(books: Books, turn: int, deeds: Sequence[Deed]) -> None:
+    """They are put down to the turn's author, whoever else has written since."""
+    if not deeds:
+        return
+    route, author, noted = books.one("SELECT route, author, deeds FROM turns WHERE id = ?", turn)
+    for deed in deeds:
+        if deed.number > noted:
+            call, noted = deed.call, deed.number
+            event = "tool.called" if call.status in ("pending", "in_progress") else "tool.ended"
+            text = paragraphs(call.title, deed.detail if deed.detail not in call.title else None)
+            books.attest(event, route, author, text, turn=turn, kind=call.kind, status=call.status)
+    books.update("turns", turn, deeds=noted)
+
+
+@transaction
+def read_audit(request: ReadAudit, books: Books) -> Page:
+    end = request.after + SCANNED
+    entries = _entries(
+        books,
+        "audit.id > ?1 AND audit.id <= ?2 AND at_ms >= ?3 AND event GLOB coalesce(?4, '*') "
+        "AND (?5 IS NULL OR audit.route = ?5 OR instr(audit.route, ?5 || '/') = 1) "
+        "AND (?6 IS NULL OR instr(' ' || author || ' ', ' ' || ?6 || ' ')) ORDER BY audit.id",
+        *(request.after, end, request.since_ms, request.event, request.route, request.author),
+    )
+    return Page(entries, end if books.row("SELECT 1 FROM audit WHERE id > ?", end) else None)
+
+
+@transaction
+def recent_audit(request: RecentAudit, books: Books) -> list[Entry]:
+    condition = "audit.route = ? AND event != 'tool.called' ORDER BY audit.id DESC LIMIT ?"
+    return _entries(books, condition, request.route, RECENT)[::-1]
+
+
+@transaction
+def explain(request: Explain, books: Books) -> Story:
+    receipt = _find(books, request.message)
+    route, sender, kind, state, reason, text = books.one(
+        "SELECT route, sender, kind, state, reason, substr(text, 1, ?) FROM receipts WHERE id = ?",
+        *(TEXT_CHARS, receipt),
+    )
+    entries = _entries(
+        books,
+        "coalesce(-audit.receipt, audit.turn) IN (SELECT -?1 UNION "
+        "SELECT turn FROM audit WHERE coalesce(-receipt, turn) = -?1) ORDER BY audit.id LIMIT ?2",
+        *(receipt, STORY),
+    )
+    sendings = [
+        Sending(delivery, to, bool(is_answer), *rest)
+        for delivery in dict.fromkeys(entry.delivery for entry in entries if entry.delivery)
+        for to, is_answer, *rest in books.rows(
+            "SELECT route, is_answer, state, cause, substr(message ->> 'text', 1, ?) FROM outbox "
+            "WHERE id = ?",
+            *(TEXT_CHARS, delivery),
+        )
+    ]
+    author = sender if kind == "firing" else person_of(route, sender)
+    return Story(receipt, route, author, state, reason, text, entries, sendings)
+
+
+def _find(books: Books, message: str) -> int:
+    recent = "FROM receipts WHERE id > (SELECT max(id) FROM receipts) - ?2 AND"
+    for query in (
+        "SELECT id FROM receipts WHERE id = ?1 AND ?2",
+        f"SELECT id {recent} ?1 IN (source_id, platform_id) ORDER BY id DESC LIMIT 1",
+        f"SELECT id {recent} instr(text, ?1) ORDER BY id DESC LIMIT 1",
+    ):
+        if receipt := books.value(query, message, SEARCHED):
+            return int(receipt)
+    raise Refusal(Code.NOT_FOUND, "no input has that number, and no recent one that id or text")
+
+
+def _entries(books: Books, condition: str, *values: Value) -> list[Entry]:
+    rows = books.rows(
+        "SELECT audit.id, at_ms, actor, event, audit.route, author, audit.conversation, receipt, "
+        "audit.turn, delivery, hold, detail, "
+        f"substr(coalesce(audit_texts.text, nullif(receipts.text, '')), 1, {TEXT_CHARS}) "
+        "FROM audit LEFT JOIN audit_texts ON entry = audit.id "
+        "LEFT JOIN receipts ON event = 'input.asked' AND receipts.id = receipt "
+        f"WHERE {condition}",
+        *values,
+    )
+    return [
+        Entry(*facts, msgspec.json.decode(detail or "{}"), text)  # type: ignore[call-arg]
+        for *facts, detail, text in rows
+    ]

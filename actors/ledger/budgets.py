@@ -1,0 +1,196 @@
+"""Transactions of budgets: debiting a turn, alerting, and refusing the next one."""
+
+from collections.abc import Sequence
+from datetime import datetime, time, timedelta
+
+from holdfast.actors.ledger import firings, mailbox, rooms
+from holdfast.actors.ledger.books import Books, Value, conflict, transaction
+from holdfast.actors.ledger.outbox import post, tell_owners
+from holdfast.actors.words import budgets as words
+from holdfast.actors.words.jobs import NO_BUDGET
+from holdfast.protocol import timetable
+from holdfast.protocol.config_values import Allowance
+from holdfast.protocol.messages.spending import Account, ReadUsage, TopUp, Usage
+from holdfast.protocol.records import InputKind, Route, room_of
+from holdfast.protocol.states import ReceiptState
+
+AGENT = "agent"
+ALERTS = (95, 75)  # per cent
+LISTED = 1000
+
+
+def debit(books: Books, turn: int, usage: Usage) -> None:
+    route, author, generation = books.one(
+        "SELECT route, author, generation FROM turns WHERE id = ?", turn
+    )
+    tokens = usage.input_tokens + usage.output_tokens + usage.cached_tokens
+    cost = _reported_cost(books, generation, usage)
+    priced = cost or _price(books, usage)
+    counted, guessed = (0, tokens) if usage.is_estimate else (tokens, 0)
+    money, guessed_money = (0, priced) if usage.is_estimate and not cost else (priced, 0)
+    for scope in _scopes(books, route):
+        books.run(
+            "INSERT INTO spending (day, scope, tokens, money, estimated_tokens, estimated_money, "
+            "unpriced_tokens) VALUES (?, ?, ?3, ?4, ?5, ?6, ?7) ON CONFLICT DO UPDATE SET "
+            "tokens = tokens + ?3, money = money + ?4, estimated_tokens = estimated_tokens + ?5, "
+            "estimated_money = estimated_money + ?6, unpriced_tokens = unpriced_tokens + ?7",
+            *(_today(books), scope, counted, money or 0, guessed, guessed_money or 0),
+            tokens if priced is None else 0,
+        )
+    if not _has_limits(books):
+        return
+    books.audit("budget.debited", turn=turn, tokens=tokens, money=priced, guess=usage.is_estimate)
+    for account in _accounts(books, route):
+        _alert(books, account, route, author)
+        if priced is None and account.money_limit:
+            warning, once = words.no_rate(usage.model), f"no-rate:{usage.model}"
+            post(books, _keeper(books, route), warning, key=once)
+
+
+def exhausted(books: Books, route: Route) -> Account | None:
+    """Only what the agent has reported counts here."""
+    accounts = _accounts(books, route) if _has_limits(books) else ()
+    return next((each for each in accounts if each.share(with_estimates=False) >= 1), None)
+
+
+def refuse(books: Books, receipts: Sequence[int], account: Account) -> None:
+    for receipt in receipts:
+        books.move(receipt, ReceiptState.REFUSED, reason="budget_exhausted")
+    route, kind = books.one("SELECT route, kind FROM receipts WHERE id = ?", receipts[-1])
+    books.attest("budget.refused", route, "holdfast", receipt=receipts[-1], scope=account.scope)
+    books.wake_readers(route)
+    if kind == InputKind.FIRING:
+        firings.settle(books, receipts[-1], "skipped", NO_BUDGET)
+    else:
+        said = words.exhausted(account, books.now_ms)
+        post(books, route, said, receipt=receipts[-1], outcome="budget_exhausted")
+
+
+@transaction
+def read_usage(request: ReadUsage, books: Books) -> list[Account]:
+    if request.asker.chat:
+        return _accounts(books, request.asker.chat)
+    routes = books.column(
+        "SELECT scope FROM spending WHERE day = ? AND scope != ? ORDER BY tokens DESC LIMIT ?",
+        *(_today(books), AGENT, LISTED),
+    )
+    return [_account(books, scope) for scope in (AGENT, *routes)]
+
+
+@transaction
+def top_up(request: TopUp, books: Books) -> list[Account]:
+    asker, day = request.asker, _today(books)
+    if not (0 <= request.tokens <= 1e15 and 0 <= request.money <= 1e12):
+        raise conflict("That is no amount to add.")
+    accounts = _accounts(books, asker.chat) if asker.chat else [_account(books, AGENT)]
+    scopes = [
+        each.scope
+        for each in accounts
+        if (request.tokens and each.token_limit) or (request.money and each.money_limit)
+    ]
+    if not scopes:
+        raise conflict(words.NO_SUCH_LIMIT)
+    for scope in scopes:
+        if books.rows(
+            "INSERT INTO spending (day, scope, added_tokens, added_money, added_by) "
+            "VALUES (?, ?, ?3, ?4, ?5) ON CONFLICT DO UPDATE SET added_tokens = added_tokens + ?3, "
+            "added_money = added_money + ?4, added_by = ?5 WHERE added_by IS NOT ?5 RETURNING 1",
+            *(day, scope, request.tokens, request.money, asker.key),
+        ):
+            _note_level(books, scope, _level(_account(books, scope)))
+            facts: dict[str, Value] = {
+                "scope": scope,
+                "tokens": request.tokens,
+                "money": request.money,
+            }
+            books.audit("budget.topped_up", route=asker.chat, author=asker.person, **facts)
+    return [_account(books, each.scope) for each in accounts]
+
+
+def _reported_cost(books: Books, generation: int, usage: Usage) -> float | None:
+    if usage.session_cost is None or usage.currency != books.launch.agent.budget.currency:
+        return None
+    seen: float = books.value("SELECT cost_seen FROM generations WHERE id = ?", generation)
+    books.update("generations", generation, cost_seen=usage.session_cost)
+    return usage.session_cost - seen if usage.session_cost >= seen else usage.session_cost
+
+
+def _price(books: Books, usage: Usage) -> float | None:
+    rates = books.launch.agent.budget.rates
+    if (rate := rates.get(usage.model or "*", rates.get("*"))) is None:
+        return None
+    cached = usage.cached_tokens * (rate.input if rate.cached is None else rate.cached)
+    return (usage.input_tokens * rate.input + usage.output_tokens * rate.output + cached) / 1e6
+
+
+def _has_limits(books: Books) -> bool:
+    budget = books.launch.agent.budget
+    return bool(budget.tokens or budget.money or budget.routes)
+
+
+def _scopes(books: Books, route: Route) -> list[str]:
+    """A chat's topics share its account, unless one has a budget of its own."""
+    listed = rooms.as_listed(books, route)
+    return [listed if listed in books.launch.agent.budget.routes else room_of(listed), AGENT]
+
+
+def _allowance(books: Books, scope: str) -> Allowance:
+    budget = books.launch.agent.budget
+    return (
+        budget if scope == AGENT else budget.routes.get(scope, budget.routes.get("*", Allowance()))
+    )
+
+
+def _accounts(books: Books, route: Route) -> list[Account]:
+    return [_account(books, scope) for scope in _scopes(books, route)]
+
+
+def _account(books: Books, scope: str) -> Account:
+    tokens, money, guessed, guessed_money, unpriced, more_tokens, more_money = books.row(
+        "SELECT tokens, money, estimated_tokens, estimated_money, unpriced_tokens, added_tokens, "
+        "added_money FROM spending WHERE day = ? AND scope = ?",
+        *(_today(books), scope),
+    ) or (0, 0.0, 0, 0.0, 0, 0, 0.0)
+    agent, limit = books.launch.agent, _allowance(books, scope)
+    now = timetable.local(books.now_ms, agent.timezone)
+    midnight = datetime.combine(now.date() + timedelta(days=1), time(), now.tzinfo)
+    return Account(
+        *(books.launch.agent_name, scope, tokens, money, guessed, guessed_money),
+        token_limit=limit.tokens and limit.tokens + more_tokens,
+        money_limit=limit.money and limit.money + more_money,
+        currency=agent.budget.currency,
+        resets_ms=int(midnight.timestamp()) * 1000,
+        unpriced_tokens=unpriced,
+    )
+
+
+def _today(books: Books) -> str:
+    return timetable.local(books.now_ms, books.launch.agent.timezone).date().isoformat()
+
+
+def _level(account: Account) -> int:
+    return next((level for level in ALERTS if account.share(with_estimates=True) >= level / 100), 0)
+
+
+def _note_level(books: Books, scope: str, level: int) -> None:
+    books.run(
+        "UPDATE spending SET alerted = ? WHERE day = ? AND scope = ?", level, _today(books), scope
+    )
+
+
+def _alert(books: Books, account: Account, route: Route, author: str) -> None:
+    level, scope = _level(account), account.scope
+    if books.row(
+        "SELECT 1 FROM spending WHERE day = ? AND scope = ? AND alerted < ?",
+        *(_today(books), scope, level),
+    ):
+        _note_level(books, scope, level)
+        books.attest("budget.alert", route, author, scope=scope, percent=level)
+        if scope == AGENT and books.owner_routes:
+            tell_owners(books, words.alert(account, level))
+        else:
+            post(books, mailbox.attendant(books, route), words.alert(account, level))
+
+
+def _keeper(books: Books, route: Route) -> Route:
+    return next(iter(books.owner_routes), mailbox.attendant(books, route))

@@ -1,0 +1,63 @@
+"""Transactions of memory. Its file is written by the scheduler, or by a session."""
+
+from holdfast.actors.ledger import rooms
+from holdfast.actors.ledger.books import Books, conflict, transaction
+from holdfast.actors.ledger.outbox import post
+from holdfast.protocol import topics
+from holdfast.protocol.messages.memory import (
+    BeginChore,
+    Chore,
+    ChoreKind,
+    EndChore,
+    LocateMemory,
+    NextChores,
+    NoteRemembered,
+)
+from holdfast.protocol.paths import HostPaths
+from holdfast.protocol.records import person_of
+
+BATCH = 16
+
+
+@transaction
+def begin_chore(request: BeginChore, books: Books) -> None:
+    target = books.value("SELECT target FROM receipts WHERE id = ?", request.receipt)
+    chat = rooms.chat_of(books, target)
+    books.insert("chores", receipt=request.receipt, kind=request.kind, chat=chat, text=request.text)
+    books.wake(topics.CHORES)
+
+
+@transaction
+def next_chores(request: NextChores, books: Books) -> list[Chore]:
+    rows = books.rows("SELECT id, kind, chat, text FROM chores ORDER BY id LIMIT ?", BATCH)
+    return [Chore(chore, ChoreKind(kind), chat, text) for chore, kind, chat, text in rows]
+
+
+@transaction
+def end_chore(request: EndChore, books: Books) -> None:
+    done = books.row("DELETE FROM chores WHERE id = ? RETURNING receipt, kind, text", request.chore)
+    if done is None:
+        return
+    receipt, kind, text = done
+    route, sender = books.one("SELECT route, sender FROM receipts WHERE id = ?", receipt)
+    if request.changed:
+        books.attest(f"memory.{kind}", route, person_of(route, sender), text, receipt=receipt)
+    if request.failed:
+        books.update("receipts", receipt, reason="memory_refused")
+    post(books, route, request.reply, receipt=receipt)
+    books.wake(topics.DISPATCHER)
+
+
+@transaction
+def note_remembered(request: NoteRemembered, books: Books) -> None:
+    route, author = books.one("SELECT route, author FROM turns WHERE id = ?", request.turn)
+    event = "memory.distil" if request.replaced else "memory.remember"
+    books.attest(event, route, author, request.text, turn=request.turn, by_agent=True)
+
+
+@transaction
+def locate_memory(request: LocateMemory, books: Books) -> str:
+    if request.asker.chat is None:
+        raise conflict("name the chat whose memory is meant")
+    paths = HostPaths(books.launch.state_dir).agent(books.launch.agent_name)
+    return str(paths.memory(rooms.chat_of(books, request.asker.chat)))

@@ -1,0 +1,32 @@
+"""The commands whose reply is the result of a transaction."""
+
+from holdfast.actors.ledger import audit, budgets, jobs
+from holdfast.actors.ledger.books import Books
+from holdfast.actors.words import audit as audit_words
+from holdfast.actors.words import budgets as budget_words
+from holdfast.actors.words import jobs as job_words
+from holdfast.protocol.messages.audit import RecentAudit
+from holdfast.protocol.messages.dispatch import Query
+from holdfast.protocol.messages.jobs import AddJob, ChangeJob, ListJobs, SwitchJobs
+from holdfast.protocol.messages.spending import ReadUsage, TopUp
+from holdfast.protocol.records import Message
+
+
+def answer(books: Books, query: Query) -> Message:
+    """Raises `Refusal`, in words for whoever asked."""
+    match query:
+        case AddJob():
+            return job_words.added(jobs.add_job(query, books))
+        case ListJobs():
+            return job_words.listing(jobs.list_jobs(query, books))
+        case ChangeJob():
+            return job_words.changed(jobs.change_job(query, books), query.action)
+        case SwitchJobs():
+            jobs.switch_jobs(query, books)
+            return job_words.switched(query.on)
+        case ReadUsage():
+            return budget_words.standing(budgets.read_usage(query, books), books.now_ms)
+        case TopUp():
+            return budget_words.standing(budgets.top_up(query, books), books.now_ms)
+        case RecentAudit():
+            return audit_words.recent(audit.recent_audit(query, books), books.launch.agent.timezone)

@@ -1,0 +1,70 @@
+"""Who may answer a request for permission, and when their answers decide it."""
+
+from typing import NamedTuple
+
+import msgspec
+
+from holdfast.actors.ledger import pairing, rooms
+from holdfast.actors.ledger.books import Books, conflict
+from holdfast.protocol.messages.approvals import AnswerApproval, Scope
+from holdfast.protocol.records import CLI, OPERATOR, Route, channel_of, person_of
+
+_OPERATOR = f"{CLI}:{OPERATOR}"
+
+
+class Panel(NamedTuple):
+    approvers: list[str]
+    barred: list[str]
+    quorum: int | None
+
+
+class Tally(NamedTuple):
+    is_decided: bool
+    allow: Scope | None
+    in_favour: int = 0
+    quorum: int = 1
+
+
+def panel_for(books: Books, route: Route, authors: list[str]) -> Panel:
+    """Fixed now, so that nobody who is allowed later can answer it."""
+    agent, channel = books.launch.agent, channel_of(route)
+    table = agent.route(rooms.as_listed(books, route)).approvals or agent.approvals
+    access = books.launch.access.get(channel)
+    if table.policy == "first":
+        people = [person_of(route, user) for user in (access.allowed if access else ())]
+        people += pairing.paired_on(books, channel)
+    else:
+        people = [person_of(route, str(user)) for user in table.approvers]
+    listed = sorted(set(people))
+    barred = [] if table.self_approval else [each for each in authors if each != _OPERATOR]
+    quorum = len(listed) // 2 + 1 if table.policy == "consensus" else None
+    return Panel([*listed, _OPERATOR], barred, quorum)
+
+
+def voters(books: Books, approval: int) -> frozenset[str]:
+    return frozenset(books.column("SELECT person FROM votes WHERE approval = ?", approval))
+
+
+def cast(books: Books, vote: AnswerApproval) -> Tally:
+    turn, route, approvers, barred, quorum = books.one(
+        "SELECT turn, route, approvers, barred, quorum FROM approvals WHERE id = ? "
+        "AND state = 'open' AND (due_ms IS NULL OR due_ms > ?)",
+        *(vote.approval, books.now_ms),
+    )
+    approvers, barred = set(msgspec.json.decode(approvers)), set(msgspec.json.decode(barred))
+    if vote.by not in approvers - voters(books, vote.approval) or (
+        vote.allow and vote.by in barred
+    ):
+        raise conflict("that person has no vote to cast")
+    books.insert("votes", approval=vote.approval, person=vote.by, scope=vote.allow)
+    said = vote.allow or "deny"
+    books.attest("approval.vote", route, vote.by, turn=turn, approval=vote.approval, vote=said)
+    if quorum is None or vote.by == _OPERATOR:
+        return Tally(True, vote.allow)
+    scopes = books.column(
+        "SELECT scope FROM votes WHERE approval = ? AND scope NOT NULL", vote.approval
+    )
+    if len(scopes) >= quorum:  # as far as all of them agree
+        return Tally(True, next(scope for scope in Scope if scope in scopes))
+    undecided = approvers - barred - voters(books, vote.approval) - {_OPERATOR}
+    return Tally(len(scopes) + len(undecided) < quorum, None, len(scopes), quorum)

@@ -1,0 +1,127 @@
+"""A chat's memory: a Markdown file that people, the agent and any editor can change."""
+
+import fcntl
+import hashlib
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+from holdfast.actors.storage import MB, writing
+
+WRITE_BYTES = MB
+FILE_BYTES = 16 * MB
+
+_DISTIL = "Ask the agent to distil the memory, now or by a schedule."
+
+
+class Refused(Exception):
+    """The text is for whoever asked. Nothing was changed."""
+
+
+class Portion(NamedTuple):
+    """What a session has yet to be given."""
+
+    text: str
+    version: str
+    is_addition: bool
+    cut_bytes: int
+
+
+def read(path: Path) -> bytes:
+    """As a clean file would be, however it was saved. Raises `Refused`."""
+    try:
+        with path.open("rb") as file:
+            data = file.read(FILE_BYTES + 1)
+    except FileNotFoundError:
+        return b""
+    except OSError as error:
+        raise Refused(f"The memory cannot be read: {error.strerror}.") from None
+    if len(data) > FILE_BYTES:
+        raise Refused(f"The memory is larger than 16 MB. Shorten {path}.")
+    try:
+        text = data.decode("utf-8-sig").replace("\r\n", "\n")
+    except UnicodeDecodeError:
+        raise Refused(f"The memory is not UTF-8 text. Save {path} as UTF-8.") from None
+    return (text if text.endswith("\n") or not text else f"{text}\n").encode()
+
+
+def version_of(data: bytes) -> str:
+    """It names the start of a file, however much has been added since."""
+    return f"{len(data)}:{hashlib.sha256(data).hexdigest()[:16]}"
+
+
+def length_of(version: str | None, data: bytes) -> int | None:
+    """None unless `data` starts with that version."""
+    size = (version or "").partition(":")[0]
+    is_size = size.isdecimal() and len(size) < 10
+    return int(size) if is_size and version_of(data[: int(size)]) == version else None
+
+
+def portion(path: Path, seen: str | None, limit_bytes: int) -> Portion:
+    data = read(path)
+    start = length_of(seen, data) or 0
+    news = data[start:]
+    kept = news[-limit_bytes:]
+    if len(kept) < len(news):  # from the start of a line, if there is one
+        kept = kept[:-1].partition(b"\n")[2] + b"\n" if b"\n" in kept[:-1] else kept
+    return Portion(kept.decode(errors="ignore"), version_of(data), start > 0, len(news) - len(kept))
+
+
+def append(path: Path, text: str) -> bool:
+    """False if it is there already."""
+    lines = _checked(text).removeprefix(b"- ").split(b"\n")
+    entry = b"- " + b"\n  ".join(lines) + b"\n"
+    return _change(path, lambda old: old if b"\n" + entry in b"\n" + old else old + entry)
+
+
+def replace(path: Path, version: str, text: str) -> bool:
+    """Put `text` in the place of what was read, and keep what has been added since."""
+    new = _checked(text) + b"\n"
+
+    def swap(old: bytes) -> bytes:
+        if (length := length_of(version, old)) is None:
+            raise Refused("The memory has changed since that version. Read it again.")
+        return new + old[length:]
+
+    return _change(path, swap)
+
+
+def forget(path: Path, words: str) -> int:
+    """Remove the entries that have these words, or all. Returns how many."""
+    removed = 0
+
+    def sift(old: bytes) -> bytes:
+        nonlocal removed
+        entries = re.findall(r".*\n(?:  .*\n)*", old.decode())
+        kept = [entry for entry in entries if words.casefold() not in entry.casefold()]
+        removed = len(entries) - len(kept)
+        return "".join(kept).encode()
+
+    _change(path, sift)
+    return removed
+
+
+def _checked(text: str) -> bytes:
+    data = text.replace("\r\n", "\n").strip().encode()
+    if not data:
+        raise Refused("There is nothing to remember in that.")
+    if len(data) > WRITE_BYTES:
+        raise Refused(f"One write may have at most 1 MB. {_DISTIL}")
+    return data
+
+
+def _change(path: Path, edit: Callable[[bytes], bytes]) -> bool:
+    try:
+        path.parent.mkdir(0o700, parents=True, exist_ok=True)
+        with (path.parent / ".lock").open("ab") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            new = edit(old := read(path))
+            if len(new) > FILE_BYTES:
+                raise Refused(f"The memory is full, at 16 MB. {_DISTIL}")
+            if new != old:
+                with writing(path) as file:
+                    file.write(new)
+    except OSError as error:
+        raise Refused(f"The memory cannot be written: {error.strerror}.") from None
+    return new != old

@@ -1,0 +1,68 @@
+"""Words about budgets."""
+
+from collections.abc import Sequence
+
+from holdfast.actors.words.phrases import duration, excerpt, paragraphs
+from holdfast.protocol.messages.spending import Account
+from holdfast.protocol.records import Message
+
+NO_SUCH_LIMIT = "There is no limit of that kind to raise here."
+USAGE = Message("Write /usage, or /usage add 200k for tokens, or /usage add $5 for money.")
+
+
+def _whose(account: Account) -> str:
+    return "the agent" if account.scope == "agent" else "this chat"
+
+
+def money(amount: float) -> str:
+    return f"{amount:,.2f}" if amount >= 0.1 or not amount else f"{amount:.4f}"
+
+
+def figures(account: Account) -> str:
+    of_tokens = f" of {account.token_limit:,}" if account.token_limit else ""
+    parts = [f"{account.tokens:,}{of_tokens} tokens"]
+    if account.money or account.money_limit:
+        of_money = f" of {money(account.money_limit)}" if account.money_limit else ""
+        parts.append(f"{money(account.money)}{of_money} {account.currency}")
+    return " and ".join(parts)
+
+
+def _estimate(account: Account) -> str:
+    if not account.estimated_tokens:
+        return ""
+    cost = account.estimated_money
+    worth = f" ({money(cost)} {account.currency})" if cost else ""
+    return (
+        f"\nAbout {account.estimated_tokens:,} more tokens{worth} are estimated from the length "
+        "of the texts. An estimate only warns."
+    )
+
+
+def standing(accounts: Sequence[Account], now_ms: int) -> Message:
+    def entry(account: Account) -> str:
+        is_short = account.unpriced_tokens and account.money_limit
+        unpriced = f"\n{account.unpriced_tokens:,} tokens had no price." if is_short else ""
+        head = f"{_whose(account).capitalize()} today: {figures(account)}, as the agent reported."
+        return head + _estimate(account) + unpriced
+
+    reset = f"The day ends in {duration((accounts[0].resets_ms - now_ms) / 1000)}."
+    return Message(paragraphs(*map(entry, accounts), reset))
+
+
+def alert(account: Account, percent: int) -> Message:
+    head = f"{percent}% of today's budget for {_whose(account)} is used: {figures(account)}."
+    return Message(head + _estimate(account))
+
+
+def exhausted(account: Account, now_ms: int) -> Message:
+    return Message(
+        f"The agent was not asked: today's budget for {_whose(account)} is used up. It starts anew "
+        f"in {duration((account.resets_ms - now_ms) / 1000)}, or the owner can /usage add to it."
+    )
+
+
+def no_rate(model: str | None) -> Message:
+    return Message(
+        f"The model {excerpt(model or 'in use')} has no price, so only its tokens are counted and "
+        "a money limit does not hold it. Add it to budget.rates."
+    )

@@ -1,0 +1,38 @@
+"""Words about a chat's memory."""
+
+from holdfast.actors.words.phrases import count, paragraphs
+from holdfast.protocol.records import Button, Message
+
+SHOWN_CHARS = 20_000
+
+USAGE = Message("Write /remember and then what the agent is to know in this chat from now on.")
+CONFIRM = Message(
+    "/forget all empties this chat's memory. /forget WORDS removes the entries that have them.",
+    (Button("Forget everything", "/forget all"),),
+)
+CUT = (
+    "This chat's memory is longer than a prompt takes, so the agent was given only its end. "
+    "Ask it to distil the memory."
+)
+
+
+def remembered(is_new: bool) -> Message:
+    return Message("Remembered." if is_new else "That is in the memory already.", quiet=True)
+
+
+def forgotten(entries: int) -> Message:
+    if not entries:
+        return Message("The memory has no such entry.")
+    removed = "1 entry" if entries == 1 else f"{entries} entries"
+    return Message(f"Removed {removed}. The current session may still know it; /new ends that.")
+
+
+def shown(text: str) -> Message:
+    hidden = len(text) - SHOWN_CHARS
+    cut = (
+        f"[{count(hidden, 'earlier character')}; `holdfast memory` shows all]"
+        if hidden > 0
+        else None
+    )
+    empty = "This chat's memory is empty. /remember TEXT adds to it."
+    return Message(paragraphs(cut, text[-SHOWN_CHARS:].strip()) or empty)

@@ -1,0 +1,46 @@
+"""Checks of the tables that govern turns: time zones, schedules, budgets and approvals."""
+
+import warnings
+from collections.abc import Iterable
+
+from holdfast.protocol.config import Agent
+from holdfast.protocol.config_tables import ConfigError, Key
+from holdfast.protocol.config_values import Approvals
+from holdfast.protocol.records import CLI, Route, address_of, channel_of
+from holdfast.protocol.timetable import is_zone
+
+
+def local_zone() -> str:
+    import tzlocal
+
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            name: str | None = tzlocal.get_localzone_name()
+    except (LookupError, ValueError, OSError):
+        name = None
+    return name if name and is_zone(name) else "UTC"
+
+
+def check_policies(agent: Agent, key: Key) -> None:
+    for zone, place in ((agent.timezone, ()), (agent.schedules.timezone, ("schedules",))):
+        if zone and not is_zone(zone):
+            raise ConfigError((*key, *place, "timezone"), 'must be a zone such as "Europe/Berlin".')
+    _check_routes(agent, agent.schedules.routes or (), (*key, "schedules", "routes"))
+    _check_routes(agent, agent.budget.routes.keys() - {"*"}, (*key, "budget", "routes"))
+    _check_approvals(agent.approvals, (*key, "approvals"))
+    for route, table in agent.routes.items():
+        if table.approvals:
+            _check_approvals(table.approvals, (*key, "routes", route, "approvals"))
+
+
+def _check_routes(agent: Agent, routes: Iterable[str], key: Key) -> None:
+    for route in map(Route, routes):
+        if not address_of(route) or channel_of(route) not in (CLI, *agent.access):
+            raise ConfigError(key, 'must name routes of this agent, such as "telegram:1001".')
+
+
+def _check_approvals(table: Approvals, key: Key) -> None:
+    if table.policy == "first" and table.approvers:
+        raise ConfigError(key, 'lists approvers, so it needs policy = "designated" or "consensus".')
+    if table.policy != "first" and not table.approvers:
+        raise ConfigError(key, "needs approvers, a list of user ids.")

@@ -1,0 +1,73 @@
+"""Schedules: what people, the command line and an agent's tool ask of them."""
+
+from enum import StrEnum
+
+from holdfast.protocol.frames import Request
+from holdfast.protocol.records import Asker, Record, Route
+
+
+class Job(Record, frozen=True):
+    id: int
+    agent: str
+    route: Route
+    label: str
+    text: str
+    creator: str
+    by_agent: bool
+    cron: str | None  # None for a one-off
+    timezone: str
+    late_ms: int | None
+    enabled: bool
+    next_ms: tuple[int, ...]
+    last_status: str | None = None  # "waiting", "done", "silent", "failed", "skipped" or "missed"
+    last_error: str | None = None
+    last_ms: int | None = None
+    obstacle: str | None = None  # why it would not fire now
+
+
+class AddJob(Request[Job], frozen=True):
+    """`line` is what follows `/schedule`."""
+
+    line: str
+    asker: Asker
+    agent: str | None = None
+
+
+class ListJobs(Request[list[Job]], frozen=True):
+    """In the order of their ids."""
+
+    asker: Asker
+    after: int = 0
+    limit: int = 1000
+    agent: str | None = None
+
+
+class JobAction(StrEnum):
+    CANCEL = "cancel"
+    DISABLE = "disable"
+    ENABLE = "enable"
+    RUN = "run"
+
+
+class ChangeJob(Request[Job], frozen=True):
+    job: int
+    action: JobAction
+    asker: Asker
+    agent: str | None = None
+
+
+class SwitchJobs(Request[None], frozen=True):
+    """The kill switch."""
+
+    on: bool
+    asker: Asker
+    agent: str | None = None
+
+
+class AgentsJob(Request[str], frozen=True):
+    """`schedule_task`, in the sender's open turn. The answer is for the agent."""
+
+    turn: int
+    call_id: str
+    action: str  # "add", "list" or "cancel"
+    argument: str

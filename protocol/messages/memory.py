@@ -1,0 +1,53 @@
+"""A chat's memory: the chores that people's commands leave, and the record of each write."""
+
+from enum import StrEnum
+
+from holdfast.protocol.frames import Request
+from holdfast.protocol.records import Asker, Message, Record, Route
+
+
+class ChoreKind(StrEnum):
+    REMEMBER = "remember"
+    RECALL = "recall"
+    FORGET = "forget"  # the lines that have the text, or all if there is none
+
+
+class Chore(Record, frozen=True):
+    """Work on a file, which the ledger leaves to the scheduler. It is safe to repeat."""
+
+    id: int
+    kind: ChoreKind
+    chat: Route
+    text: str
+
+
+class BeginChore(Request[None], frozen=True):
+    receipt: int
+    kind: ChoreKind
+    text: str = ""
+
+
+class NextChores(Request[list[Chore]], frozen=True):
+    pass
+
+
+class EndChore(Request[None], frozen=True):
+    chore: int
+    reply: Message
+    changed: bool = False
+    failed: bool = False
+
+
+class NoteRemembered(Request[None], frozen=True):
+    """The agent has written to the memory in the sender's open turn."""
+
+    turn: int
+    text: str
+    replaced: bool
+
+
+class LocateMemory(Request[str], frozen=True):
+    """The path of the file of the asker's chat."""
+
+    asker: Asker
+    agent: str | None = None

@@ -1,0 +1,69 @@
+"""`holdfast memory`: a chat's memory."""
+
+import sys
+from pathlib import Path
+
+import click
+
+from holdfast.actors import memory as files
+from holdfast.protocol.client import Client
+from holdfast.protocol.messages.memory import LocateMemory
+from holdfast.protocol.records import Asker, Route
+from holdfast.protocol.states import ReceiptState
+from holdfast.supervisor.cli.exits import Exit, Quit
+from holdfast.supervisor.cli.options import (
+    Target,
+    agent_option,
+    conversation_option,
+    json_option,
+    target_options,
+    utf8,
+)
+from holdfast.supervisor.cli.output import show, show_json
+from holdfast.supervisor.cli.prompts import READ_BYTES, to_prompt
+
+_COMMANDS = {"add": "/remember", "forget": "/forget"}
+
+
+@click.command()
+@click.argument("action", type=click.Choice(["show", "path", "add", "forget"]), default="show")
+@click.argument("words", nargs=-1, type=utf8)
+@target_options
+@conversation_option
+@agent_option
+@json_option
+def memory(
+    target: Target,
+    action: str,
+    words: tuple[str, ...],
+    conversation: str,
+    agent: str | None,
+    as_json: bool,
+) -> None:
+    """Show a chat's memory or its file's path, add WORDS to it, or forget the entries with them.
+
+    `add -` reads standard input, and `forget all` empties it. The file can also be edited.
+    """
+    if bool(words) != (action in _COMMANDS):
+        raise click.UsageError("add and forget need WORDS, and the others take none.")
+    with Client(target.state_dir) as client:
+        if action in _COMMANDS:
+            given = sys.stdin.buffer.read(READ_BYTES) if words == ("-",) else " ".join(words)
+            command = f"{_COMMANDS[action]} {to_prompt(given)}"
+            receipt = client.send(command, conversation=conversation, agent=agent)
+            outcome = client.wait(receipt)
+            client.acknowledge(receipt, outcome)
+            if outcome.state is not ReceiptState.COMPLETED:
+                raise Quit(Exit.FAILED, outcome.answer or "")
+            if not as_json:
+                show(outcome.answer or "")
+                return
+        path = client.call(LocateMemory(Asker(Route(conversation)), agent))
+    try:
+        text = files.read(Path(path)).decode() if as_json or action == "show" else ""
+    except files.Refused as refusal:
+        raise Quit(Exit.FAILED, str(refusal)) from None
+    if as_json:
+        show_json({"path": path, "text": text})
+    else:
+        show(path if action == "path" else text.rstrip("\n"))

@@ -1,0 +1,59 @@
+"""Schedules, memory, budgets and the audit, through real processes."""
+
+import json
+
+from tests.rig.host import OWNER
+from tests.rig.tools import call_tool
+
+
+def test_a_firing_gets_no_risky_tool_and_is_put_down_to_its_creator(host, telegram, agents):
+    host.start()
+    made = host.cli("schedule", "in", "1s", "work", "--conversation", f"telegram:{OWNER}")
+    telegram.say(OWNER, "/status")
+    assert "Schedule 1" in made.stdout, made.stderr
+
+    turn = agents.turn("work")
+    assert turn.ask("rm -r build")() == "reject"
+    turn.end("I could not clean up.")
+
+    telegram.wait_for(OWNER, "I could not clean up.")
+    rows = map(json.loads, host.cli("audit", "--json", "--event", "tool.*").stdout.splitlines())
+    assert [(row["event"], row["author"], row["text"]) for row in rows] == [
+        ("tool.called", "cli:operator", "rm -r build"),
+        ("tool.ended", "cli:operator", "rm -r build"),
+    ]
+    assert "firing.fired" in host.cli("why", "work").stdout
+
+
+def test_memory_outlasts_new_and_the_agent_can_add_to_it_and_schedule(host, telegram, agents):
+    host.start()
+    telegram.wait_for(OWNER, "Remembered", after=telegram.say(OWNER, "/remember We use tabs"))
+    telegram.say(OWNER, "work")
+    turn = agents.turn("work")
+    assert "We use tabs" in turn.notes
+    assert call_tool(agents, "remember", text="Deploy on Fridays") == (False, "Remembered.")
+    assert not call_tool(agents, "schedule_task", when="0 9 * * *", text="Check")[0]
+    turn.end("ok")
+    telegram.wait_for(OWNER, "ok")
+
+    telegram.wait_for(OWNER, "Schedules that the agent had made", after=telegram.say(OWNER, "/new"))
+    telegram.say(OWNER, "again")
+
+    assert "> - We use tabs\n> - Deploy on Fridays" in agents.turn("again").notes
+    shown = host.cli("memory", "--conversation", f"telegram:{OWNER}")
+    assert shown.stdout == "- We use tabs\n- Deploy on Fridays\n"
+
+
+def test_reported_usage_refuses_the_next_turn_until_the_owner_tops_up(host, telegram, agents):
+    host.start(budget={"routes": {"*": {"tokens": 1000}}})
+    telegram.say(OWNER, "work")
+    agents.turn("work").say("", _meta={"usage": {"inputTokens": 900, "outputTokens": 200}})
+    agents.turn("work").end("ok")
+    telegram.wait_for(OWNER, "95% of today's budget")
+
+    telegram.wait_for(OWNER, "is used up", after=telegram.say(OWNER, "refused"))
+    telegram.wait_for(OWNER, "1,100 of 3,000", after=telegram.say(OWNER, "/usage add 2k"))
+    telegram.wait_for(OWNER, "echo: again", after=telegram.say(OWNER, "again"))
+
+    assert [turn.text for turn in agents.turns] == ["work", "again"]
+    assert "1,100" in host.cli("usage").stdout
