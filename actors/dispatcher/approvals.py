@@ -2,8 +2,9 @@
 
 import re
 
-from holdfast.actors.dispatcher.occasion import Occasion
+from holdfast.actors.dispatcher.occasion import Occasion, Role
 from holdfast.actors.words import approvals as words
+from holdfast.actors.words.inputs import ALLOWED_ONLY
 from holdfast.protocol.messages.approvals import AnswerApproval, OpenApproval, Scope
 from holdfast.protocol.messages.dispatch import Decide
 from holdfast.protocol.records import CLI, channel_of
@@ -19,6 +20,8 @@ def answer(verb: str, occasion: Occasion, argument: str) -> Decide:
     number, scope = parsed.groups()
     route = occasion.input.route
     everywhere = occasion.arrival.background.approvals
+    if occasion.role is Role.MEMBER and not any(occasion.person in a.approvers for a in everywhere):
+        return occasion.refuse_burst("not_allowed", ALLOWED_ONLY)
     if channel_of(route) == CLI:
         asked = list(everywhere if number else occasion.activity.approvals)
     else:

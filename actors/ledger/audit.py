@@ -103,7 +103,7 @@ def _entries(books: Books, condition: str, *values: Value) -> list[Entry]:
         "audit.turn, delivery, hold, detail, "
         f"substr(coalesce(audit_texts.text, nullif(receipts.text, '')), 1, {TEXT_CHARS}) "
         "FROM audit LEFT JOIN audit_texts ON entry = audit.id "
-        "LEFT JOIN receipts ON event = 'input.asked' AND receipts.id = receipt "
+        "LEFT JOIN receipts ON event = 'receipt.delivered' AND receipts.id = receipt "
         f"WHERE {condition}",
         *values,
     )

@@ -115,7 +115,9 @@ def begin_turn(request: BeginTurn, books: Books) -> Assignment | None:
         receipts = _move_inputs(books, turn, ReceiptState.DISPATCHING)
         for receipt in receipts:
             route, author, digest = books.one(_ORIGIN, receipt)
-            books.attest("input.asked", route, author, receipt=receipt, turn=turn.id, digest=digest)
+            books.attest(
+                "receipt.delivered", route, author, receipt=receipt, turn=turn.id, digest=digest
+            )
         books.run(
             "UPDATE generations SET last_turn = ?, prompted = 1, context_lost = 0, "
             "first_input = coalesce(first_input, ?) WHERE id = ?",

@@ -16,5 +16,6 @@ def recent(entries: Sequence[Entry], zone: str) -> Message:
         facts = "".join(f", {entry.detail[name]}" for name in _SHOWN if name in entry.detail)
         text = f": {excerpt(entry.text)}" if entry.text else ""
         time = f"{timetable.local(entry.at_ms, zone):%d %b %H:%M}"
-        lines.append(f"{time} {entry.event} ({entry.author}{facts}){text}")
+        event = "asked" if entry.event == "receipt.delivered" else entry.event
+        lines.append(f"{time} {event} ({entry.author}{facts}){text}")
     return Message("\n".join(lines) or "Nothing has happened in this chat yet.")
