@@ -15,6 +15,8 @@ from inotify_simple import INotify, flags
 
 from holdfast.actors.runloop import CannotRun
 from holdfast.protocol.clock import now_ms
+from holdfast.protocol.config import Mail
+from holdfast.protocol.mail import layout
 
 RESCAN_S = 30  # for a file system that sends no events
 LINK_S = 0.02  # a new name that is not written to in this time is a link to a finished file
@@ -26,7 +28,7 @@ _LOST = flags.Q_OVERFLOW | flags.IGNORED | flags.MOVE_SELF
 
 
 class Watch:
-    """Gives each entry once it is whole, and again only if it is written anew.
+    """Gives each entry once it is whole, and again only if it is changed.
 
     Names that start with a dot are writers' drafts, and are never given.
     """
@@ -90,7 +92,9 @@ class Watch:
             self._due.pop(path, None)
             return
         self._known.add(path)
-        if mask & _DONE:
+        if mask & flags.ATTRIB:  # it may have become readable
+            self._due.setdefault(path, -math.inf)
+        elif mask & _DONE:
             self._due[path] = -math.inf
         elif mask & flags.MODIFY:
             self._due[path] = math.inf
@@ -103,10 +107,11 @@ class Watch:
     def _scan(self) -> None:
         self._scan_at = trio.current_time() + RESCAN_S
         present: set[Path] = set()
+        wanted = _DONE | _GONE | flags.CREATE | flags.MODIFY | flags.MOVE_SELF
+        wanted |= 0 if self._only_events else flags.ATTRIB
         for directory in self._directories:
             try:
                 directory.mkdir(0o755, parents=True, exist_ok=True)
-                wanted = _DONE | _GONE | flags.CREATE | flags.MODIFY | flags.MOVE_SELF
                 self._watched[self._events.add_watch(directory, wanted)] = directory
                 present.update(p for p in directory.iterdir() if not p.name.startswith("."))
             except OSError as error:
@@ -129,18 +134,31 @@ class Found(NamedTuple):
 
     @property
     def digest(self) -> bytes:
-        """SHA-256. What is past the limit counts only by its length."""
-        unread = self.facts.st_size > len(self.data)
-        return hashlib.sha256(self.data + (b"%d" % self.facts.st_size if unread else b"")).digest()
+        """SHA-256. What is past the limit is unread, so the file's size and time stand for it."""
+        size_bytes = self.facts.st_size
+        rest = (
+            b"%d:%d" % (size_bytes, self.facts.st_mtime_ns) if size_bytes > len(self.data) else b""
+        )
+        return hashlib.sha256(self.data + rest).digest()
+
+    def resting_place(self, mail: Mail) -> Path:
+        """Named after its path, and after its bytes too if that path was used before."""
+        key = f"file:{printable(self.path)}"
+        first = layout.released(mail, self.path, key)
+        is_taken = os.path.lexists(first)
+        return layout.released(mail, self.path, f"{key}:{self.digest.hex()}") if is_taken else first
 
     def move_to(self, place: Path) -> None:
-        """Unless another file has taken its name meanwhile. Raises `OSError`."""
+        """Unless it has been replaced or written to meanwhile. Raises `OSError`."""
         with suppress(FileNotFoundError):
-            now, then = self.path.lstat(), self.facts
-            if (now.st_ino, now.st_mtime_ns) == (then.st_ino, then.st_mtime_ns):
+            if _version(self.path.lstat()) == _version(self.facts):
                 place.parent.mkdir(0o700, parents=True, exist_ok=True)
                 place.unlink(missing_ok=True)  # a rename between links to one file does nothing
                 self.path.rename(place)
+
+
+def _version(facts: os.stat_result) -> tuple[int, int, int]:
+    return facts.st_ino, facts.st_size, facts.st_mtime_ns
 
 
 def read(path: Path, limit_bytes: int) -> Found | None:

@@ -47,7 +47,7 @@ async def run(actor: Actor) -> None:
             actor.open_ledger(topics.channel(MAILSTOP), topics.ARRIVALS) as ledger,
             trio.open_nursery() as nursery,
         ):
-            statuses = _Statuses(mail, actor.launch.agent_name)
+            statuses = Statuses(mail, actor.launch.agent_name)
             nursery.start_soon(deliver, actor, ledger, MAILSTOP, statuses, Pacer())
             await actor.until_stopped(_Receiver(actor, mail, ledger, watch).run)
 
@@ -63,6 +63,9 @@ class _Receiver:
     async def run(self) -> None:
         summary = await self._ledger.ask(Summarize())
         me = Identity(summary.name, str(summary.ledger_uuid))
+        trust, trouble = self._keys()
+        if trust and trust.permissions and trouble:  # better known before a stop is needed
+            self._actor.report(trouble)
         async with trio.open_nursery() as controls:
             while True:
                 paths = [path for path in await self._watch.next() if path.suffix in SUFFIXES]
@@ -74,19 +77,24 @@ class _Receiver:
                             controls.start_soon(self._take, found, me)
                     await trio.lowlevel.checkpoint()
 
-    async def _take(self, found: Found, me: Identity) -> None:
-        trust, trouble = None, None
+    def _keys(self) -> tuple[Trust | None, str | None]:
+        """The trust file as it is now, and what keeps controls from being carried out."""
+        trust = None
         try:
             trust = read_trust(keyring.trust_path(self._mail))
             keyring.status_signer(self._mail)
         except MailError as error:
-            trouble = f"a stop control was refused: {error.cause}"
+            return trust, f"stop controls are refused: {error.cause}"
+        return trust, None
+
+    async def _take(self, found: Found, me: Identity) -> None:
+        trust, trouble = self._keys()
         if trust and trouble:  # what could not be reported on is not begun
             await self._ledger.ask(_unverified(found, "status_key_unavailable"))
         else:
             await self._ledger.ask(await self._judge(found, trust, me))
         try:
-            found.move_to(layout.released(self._mail, found.path, found.digest.hex()))
+            found.move_to(found.resting_place(self._mail))
         except OSError as error:
             trouble = f"a control cannot be moved from {found.path.parent}: {error.strerror}"
         self._actor.report(trouble)
@@ -99,11 +107,11 @@ class _Receiver:
         if isinstance(verdict, stop.Unverified):
             return _unverified(found, verdict.reason)
         if found.path.parent != layout.inbox(self._mail):
-            return _request(stop.Denied(Reason.WRONG_CHANNEL, verdict.attested))
+            return to_request(stop.Denied(Reason.WRONG_CHANNEL, verdict.attested))
         arrived_ms = await self._arrival(verdict.attested.wire_sha)
         verdict = stop.verify_control(found.data, trust, me, now_ms(), arrived_ms)
         assert not isinstance(verdict, stop.Unverified)
-        return _request(verdict)
+        return to_request(verdict)
 
     async def _arrival(self, wire_sha: str) -> int | None:
         with self._ledger.listen(topics.ARRIVALS) as bell:
@@ -120,7 +128,7 @@ def _unverified(found: Found, reason: str) -> NoteUnverified:
     return NoteUnverified(sighting, found.digest.hex(), reason)
 
 
-def _request(verdict: stop.Denied | stop.Authorized) -> BeginControl:
+def to_request(verdict: stop.Denied | stop.Authorized) -> BeginControl:
     attested = verdict.attested
     return BeginControl(
         control_id=attested.control_id,
@@ -146,7 +154,7 @@ def _order(control: stop.Control) -> Order:
     )
 
 
-class _Statuses:
+class Statuses:
     """Return routes as the delivery loop's `Platform`."""
 
     def __init__(self, mail: Mail, receiver: str) -> None:
@@ -157,10 +165,10 @@ class _Statuses:
         return [message]
 
     async def send(self, delivery: Delivery) -> SendOutcome:
-        status = msgspec.json.decode(delivery.message.text, type=StopStatus)
-        return await trio.to_thread.run_sync(self._write, status)
+        return await trio.to_thread.run_sync(self.write, delivery)
 
-    def _write(self, status: StopStatus) -> SendOutcome:
+    def write(self, delivery: Delivery) -> SendOutcome:
+        status = msgspec.json.decode(delivery.message.text, type=StopStatus)
         attested = msgspec.json.decode(status.attested, type=stop.Attested)
         assert attested.route
         directory = Path(attested.route.directory)

@@ -51,6 +51,7 @@ def build_config(document: dict[str, Any], folder: Path) -> Config:
         if "timezone" not in document["agents"][name]:
             agents[name] = replace(agent, timezone=local_zone())
     check_tokens_differ(agents)
+    _check_mailboxes_differ(agents)
     return replace(
         config, state_dir=_absolute(config.state_dir, folder, ("state_dir",)), agents=agents
     )
@@ -83,6 +84,23 @@ def check_tokens_differ(agents: dict[str, Agent]) -> None:
                 raise ConfigError(
                     ("agents", name, channel),
                     f"has the same {what} as agents.{first}.{channel}. Give each its own bot.",
+                )
+
+
+def _check_mailboxes_differ(agents: dict[str, Agent]) -> None:
+    """Two readers of one directory would both run its letters; a reader of `out/`, its replies."""
+    users: dict[Path, str] = {}
+    for name, agent in agents.items():
+        if not (agent.mail and agent.mail.dir):
+            continue
+        uses = [("dir", Path(agent.mail.dir, own)) for own in ("in", "out", "tell", "polnye")]
+        uses += [("spool_dir", Path(agent.mail.spool_dir))] if agent.mail.spool_dir else []
+        for setting, directory in uses:
+            user = f"agents.{name}.mail.{setting}"
+            if (first := users.setdefault(directory, user)) != user:
+                raise ConfigError(
+                    ("agents", name, "mail", setting),
+                    f"shares {directory} with {first}. Give each a directory of its own.",
                 )
 
 
@@ -185,6 +203,8 @@ def _mail(table: Mail, agent: Agent, folder: Path, key: Key) -> Mail:
         raise ConfigError(key, 'needs dir = "/srv/a2a/NAME".')
     if bool(table.status_key_id) != bool(table.status_key_file):
         raise ConfigError(key, "needs status_key_id and status_key_file together, or neither.")
+    if table.status_key_id and not re.fullmatch(r"[A-Za-z0-9:_-]{1,128}", table.status_key_id):
+        raise ConfigError((*key, "status_key_id"), "must be 1 to 128 of A-Z, a-z, 0-9, :, _ and -.")
     chat = Route(table.merge_chat or "")
     channel = agent.channels.get(channel_of(chat))
     if chat and not (channel and address_of(chat) in channel.access.allowed):

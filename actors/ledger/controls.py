@@ -135,8 +135,12 @@ def _obstacle_to_stop(books: Books, order: Order, conversation: int) -> str | No
         return "busy"
     if _has_changed(books, order, conversation):
         return "target_changed"
+    return "remote_absence_unproved" if _lingers(books, conversation) else None
+
+
+def _lingers(books: Books, conversation: int) -> bool:
     lease = leases.of_conversation(books, conversation)
-    return "remote_absence_unproved" if lease and lease.state is LeaseState.LINGERING else None
+    return lease is not None and lease.state is LeaseState.LINGERING
 
 
 def _has_changed(books: Books, order: Order, conversation: int) -> bool:
@@ -214,6 +218,8 @@ def _obstacle_to_new(
         return "rotation_busy"
     if _has_changed(books, order, conversation):
         return "binding_changed"
+    if _lingers(books, conversation):
+        return "state_unknown"
     rotations = books.value(
         "SELECT count(*) FROM controls WHERE began_ms > ? AND mode = 'new' AND generation",
         books.now_ms - WINDOW_MS,

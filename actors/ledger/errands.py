@@ -49,7 +49,7 @@ def begin_errand(request: BeginErrand, books: Books) -> None:
     )
     if not turns.is_idle(books, conversation, request.generation or current):
         raise conflict("the conversation is not idle")
-    if queues.is_fenced(books, conversation) or queues.permit(books, conversation):
+    if queues.is_fenced(books, conversation) or queues.is_stopping(books, conversation):
         raise conflict("a signed stop is under way, or has left a fence")
     books.create(
         ErrandState.PREPARED,

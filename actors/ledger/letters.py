@@ -1,10 +1,11 @@
 """Transactions of incoming letters: knowing one again, holding it, and doing what it asks."""
 
-from holdfast.actors.ledger import conversations, goals, holds, mailbox, queues
+from holdfast.actors.ledger import conversations, goals, holds, mailbox, queues, turns
 from holdfast.actors.ledger.books import Books, to_json, transaction
 from holdfast.actors.ledger.outbox import post, tell_owners
 from holdfast.actors.words import mail as words
 from holdfast.protocol import topics
+from holdfast.protocol.messages.dispatch import CancelTurn, Halt
 from holdfast.protocol.messages.mail import (
     SIGNED,
     Incoming,
@@ -21,24 +22,23 @@ WAITING = 10_000
 
 @transaction
 def receive_letters(request: ReceiveLetters, books: Books) -> int:
-    waiting = books.value(
-        "SELECT (SELECT count(*) FROM receipts WHERE state = 'queued') "
-        "+ (SELECT count(*) FROM receipts WHERE state = 'received')"
-    )
+    waiting = books.value("SELECT count(*) FROM receipts WHERE state = 'queued'")
     taken = request.letters[: max(WAITING - waiting, 0)]
     for letter in taken:
         _store(books, letter)
     books.wake(topics.DISPATCHER)
+    books.queue_changed()
     return len(taken)
 
 
 @transaction
-def report_skipped(request: ReportSkipped, books: Books) -> None:
+def report_skipped(request: ReportSkipped, books: Books) -> bool:
     books.audit("letter.skipped", path=request.path, cause=request.cause)
-    if request.tell:
-        tell_owners(
-            books, words.skipped(request.path, request.cause), key=f"skipped:{request.path}"
-        )
+    key = f"skipped:{request.path}"
+    is_news = not books.row("SELECT 1 FROM outbox WHERE key > ?1 AND key < ?1 || '~'", f"{key}:")
+    if request.tell and is_news:
+        tell_owners(books, words.skipped(request.path, request.cause), key=key)
+    return is_news
 
 
 def target(books: Books) -> Route:
@@ -66,6 +66,14 @@ def create(
     )
     books.insert("letters", receipt=receipt, postmark=to_json(postmark))
     return receipt
+
+
+def take_back(books: Books, receipt: int, reason: str) -> None:
+    """Cancel a letter that is queued, or whose turn still waits for the agent to start."""
+    conversation, turn = books.one("SELECT conversation, turn FROM receipts WHERE id = ?", receipt)
+    if turn:
+        turns.cancel_turn(CancelTurn(conversation, turn, Halt.STEER), books)
+    queues.cancel(books, queues.select(books, "id = ?", receipt), reason, MAILBOX)
 
 
 def _store(books: Books, letter: Incoming) -> None:
@@ -96,10 +104,10 @@ def _store(books: Books, letter: Incoming) -> None:
     )
     if rejected:
         books.move(receipt, ReceiptState.REFUSED, reason=rejected, text="")
-        post(books, MAILBOX, words.rejected(rejected), receipt=receipt, outcome="envelope_rejected")
+        post(books, MAILBOX, words.rejected(rejected), receipt=receipt, outcome=mailbox.REJECTED)
         return
-    if letter.text:
-        copy = words.copy_of_letter(postmark, letter.text)
+    if shown := f"/goal {letter.text}" if letter.purpose is Purpose.GOAL else letter.text:
+        copy = words.copy_of_letter(postmark, shown)
         mailbox.copy_to_owners(books, copy, f"letter:{receipt}", is_answer=True)
     if namesake:
         holds.hold_input(books, receipt, HoldReason.IDENTITY_CONFLICT)
@@ -117,26 +125,38 @@ def _target_of(books: Books, letter: Incoming) -> Route:
 
 
 def _carry_out(books: Books, receipt: int, letter: Incoming) -> None:
-    """What stays `received` goes on to the agent."""
     postmark = letter.postmark
     match letter.purpose:
         case Purpose.GOAL:
             reply = goals.obey(books, receipt, letter.text)
             _finish(books, receipt, "channel_completed", reply)
         case Purpose.PROBE:
-            ledger, decision = books.value("SELECT uuid FROM ledger"), _decision(books, postmark)
+            ledger = books.value("SELECT uuid FROM ledger")
+            decision = _decision(books, receipt, postmark)
             state = decision and decision[1]
             books.audit("letter.probed", receipt=receipt, ledger_uuid=ledger, target_state=state)
             reply = words.capabilities(books.launch.agent_name, ledger, postmark.cancels, state)
             _finish(books, receipt, "capability_response", reply)
-        case Purpose.CANCEL if _cancel(books, postmark):
+        case Purpose.CANCEL if _cancel(books, receipt, postmark):
             _finish(books, receipt, "channel_completed", words.cancelled(postmark.cancels))
+        case Purpose.CANCEL:  # the agent may have read the decision, so it must read this too
+            _queue(books, receipt)
         case Purpose.MESSAGE if not letter.text:
             _finish(books, receipt, "empty", words.EMPTY)
         case Purpose.MESSAGE:
-            _cancel(books, postmark)
-            if _is_overtaken(books, receipt, postmark):
+            _cancel(books, receipt, postmark)
+            if _is_overtaken(books, postmark):
                 _finish(books, receipt, "canceled_before_run", words.SUPERSEDED)
+            else:
+                _queue(books, receipt)
+
+
+def _queue(books: Books, receipt: int) -> None:
+    """At once: a letter meets no gate, and a command must not wait behind a thousand of them."""
+    route = books.value("SELECT target FROM receipts WHERE id = ?", receipt)
+    conversation = conversations.of_route(books, route) or conversations.found(books, route)
+    books.move(receipt, ReceiptState.QUEUED, conversation=conversation)
+    queues.tell_if_paused(books, receipt, conversation)
 
 
 def _finish(books: Books, receipt: int, outcome: str, reply: Message) -> None:
@@ -144,33 +164,31 @@ def _finish(books: Books, receipt: int, outcome: str, reply: Message) -> None:
     post(books, MAILBOX, reply, is_answer=True, receipt=receipt, outcome=outcome)
 
 
-def _decision(books: Books, postmark: Postmark) -> tuple[int, str] | None:
-    """The receipt that a letter names, and its state."""
+def _decision(books: Books, receipt: int, postmark: Postmark) -> tuple[int, str] | None:
+    """The earlier receipt that a letter names, and its state."""
     return books.row(
-        "SELECT id, state FROM letters JOIN receipts ON id = receipt "
-        "WHERE postmark ->> 'decision_id' = ? AND state != 'refused' ORDER BY id DESC",
-        postmark.cancels,
+        "SELECT id, state FROM letters JOIN receipts ON id = receipt WHERE "
+        "postmark ->> 'decision_id' = ? AND state != 'refused' AND id != ? ORDER BY id DESC",
+        *(postmark.cancels, receipt),
     )
 
 
-def _cancel(books: Books, postmark: Postmark) -> bool:
+def _cancel(books: Books, receipt: int, postmark: Postmark) -> bool:
     """True if the decision that it names was still waiting."""
-    match _decision(books, postmark):
-        case (receipt, ReceiptState.RECEIVED):
-            _finish(books, receipt, "canceled_before_run", words.SUPERSEDED)
-        case (receipt, ReceiptState.QUEUED):
-            queues.cancel(books, queues.select(books, "id = ?", receipt), "superseded", MAILBOX)
-        case _:
-            return False
-    return True
+    match _decision(books, receipt, postmark):
+        case (decision, ReceiptState.QUEUED | ReceiptState.PREPARED):
+            take_back(books, decision, "superseded")
+            return True
+    return False
 
 
-def _is_overtaken(books: Books, receipt: int, postmark: Postmark) -> bool:
+def _is_overtaken(books: Books, postmark: Postmark) -> bool:
     """Whether the letter that cancels this decision came first."""
     return bool(
         books.row(
-            "SELECT 1 FROM letters JOIN receipts ON id = receipt WHERE postmark ->> 'cancels' = ? "
-            "AND source = ? AND reason IS NOT 'capability_response' AND id != ?",
-            *(postmark.decision_id, SIGNED, receipt),
+            "SELECT 1 FROM letters JOIN receipts ON id = receipt WHERE postmark ->> 'cancels' = ?1 "
+            "AND postmark ->> 'decision_id' IS NOT ?1 "  # a new text cancels only the old one
+            "AND source = ?2 AND reason IS NOT 'capability_response'",
+            *(postmark.decision_id, SIGNED),
         )
     )

@@ -9,7 +9,19 @@ from holdfast.actors.words import mail as words
 from holdfast.protocol.config import AGENT_NAME
 from holdfast.protocol.messages.control import DEFAULT_CONVERSATION
 from holdfast.protocol.messages.mail import Postmark
-from holdfast.protocol.records import CLI, MAIL, MAILBOX, Message, Route, Slip, channel_of, route_to
+from holdfast.protocol.records import (
+    CLI,
+    MAIL,
+    MAILBOX,
+    HoldReason,
+    Message,
+    Route,
+    Slip,
+    channel_of,
+    route_to,
+)
+
+REJECTED = "envelope_rejected"
 
 # Those that a courier takes to the sender, under the name that the fleet has for them.
 _FOR_THE_SENDER = {
@@ -45,21 +57,16 @@ def forward(
     if postmark is None or (message.quiet and not outcome):
         return
     name = books.uuid_of(receipt)
-    if outcome:
-        key = f"{name}:result"
-    else:
-        earlier = books.value(
-            "SELECT count(*) FROM outbox WHERE key > ?1 AND key < ?1 || '~'", f"{name}:{notice}:"
-        )
-        key = parcel.key or f"{name}:{notice}:{earlier}"
+    slip_id = f"{name}:{_label(books, name, parcel, outcome, notice)}"
+    key = parcel.key or slip_id
     if notice != "paused":  # which the owner knows
         copy = words.copy_of_reply(postmark, message, is_answer=parcel.is_answer)
         copy_to_owners(books, copy, key, receipt, is_answer=parcel.is_answer)
     # That it was not read is worth knowing even to a sender who wants no answer.
-    is_owed = outcome in ("canceled_before_run", "envelope_rejected") or notice != "notice"
+    is_owed = outcome in ("canceled_before_run", REJECTED) or notice != "notice"
     if not (postmark.wants_reply or is_owed):
         return
-    slip = Slip(key, name, outcome or notice, postmark.letter_id, is_notice=not outcome)
+    slip = Slip(slip_id, name, outcome or notice, postmark.letter_id, is_notice=not outcome)
     kind = _FOR_THE_SENDER.get(slip.outcome)
     if kind and AGENT_NAME.fullmatch(postmark.sender or ""):
         to_sender = replace(slip, outcome=kind, addressee=postmark.sender)
@@ -68,6 +75,16 @@ def forward(
         if not (outcome and postmark.wants_reply):
             return
     enqueue(books, parcel._replace(message=Message(message.text, slip=slip), key=key))
+
+
+def _label(books: Books, name: str, parcel: Parcel, outcome: str | None, notice: str) -> str:
+    """What tells this from all else that is said of a receipt. Files are named after the two."""
+    if outcome:
+        return "signature-rejected" if outcome == REJECTED else "result"
+    if notice in list(HoldReason):
+        sql = "SELECT count(*) FROM outbox WHERE key > ?1 AND key < ?1 || '~'"
+        return f"held:{books.value(sql, f'{name}:held:')}"
+    return parcel.key or f"{notice}:{books.value('SELECT max(id) FROM outbox')}"
 
 
 def copy_to_owners(

@@ -74,7 +74,8 @@ def _store(books: Books, item: Input) -> int:
 
 def _target(books: Books, item: Input) -> Route:
     mail = books.launch.agent.mail
-    if mail and not (item.shared or item.files) and re.match(r"/mail(@\w+)?\s", item.text, re.I):
+    may_command = not (item.shared or item.files or item.kind.is_unattended)
+    if mail and may_command and re.match(r"/mail(@\w+)?\s", item.text, re.I):
         return mail.target  # the dispatcher lets only the owner use it
     return target_of(item, rooms.group_of(books, item.route) if item.shared else None)
 

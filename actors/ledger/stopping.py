@@ -4,14 +4,16 @@ Each step follows from what the ledger shows, and is looked for around every tra
 commits together with what caused it, and no actor has to stay alive to take it.
 """
 
-from holdfast.actors.ledger import conversations, holds, leases, letters, mailbox, queues, turns
+from holdfast.actors.ledger import conversations, holds, leases, letters, mailbox, queues
 from holdfast.actors.ledger.books import Books
+from holdfast.actors.ledger.outbox import post, tell_owners
 from holdfast.actors.ledger.statuses import Control, Extra, finish, read, report
+from holdfast.actors.words import holds as hold_words
 from holdfast.actors.words import mail as words
 from holdfast.protocol import topics
-from holdfast.protocol.messages.dispatch import CancelTurn, Halt
 from holdfast.protocol.messages.mail import Postmark
 from holdfast.protocol.records import MAILBOX, HoldKind, HoldReason
+from holdfast.protocol.rooms import place_of
 from holdfast.protocol.states import ControlState, ErrandState, ReceiptState, TurnState
 
 FIRST = 2**62  # a precedence
@@ -60,11 +62,9 @@ def _follow_turn(books: Books, control: Control, is_over: bool) -> None:
 
 def _confirm(books: Books, control: Control, reason: str) -> None:
     if control.mode == "pause":
-        finish(books, control, "paused", reason)
-        if control.then_resume:
-            queues.lift(books, control.conversation, ())
+        _conclude(books, control, "paused", reason)
     elif not _has_its_pause(books, control):
-        finish(books, control, "blocked_prior_pause", "prior_pause")
+        _conclude(books, control, "blocked_prior_pause", "prior_pause")
     else:
         _set_backlog_aside(books, control)
         replacement = _queue_first(books, control, control.body)
@@ -76,6 +76,13 @@ def _confirm(books: Books, control: Control, reason: str) -> None:
             body="",
         )
         report(books, control, "replacement_queued", "terminal_confirmed")
+
+
+def _conclude(books: Books, control: Control, state: str, reason: str, **extras: Extra) -> None:
+    """End without a fence. A person who has written since the last pause now has their way."""
+    finish(books, control, state, reason, **extras)
+    if control.then_resume:
+        queues.lift(books, control.conversation, ())
 
 
 def _has_its_pause(books: Books, control: Control) -> bool:
@@ -120,12 +127,10 @@ def _follow_replacement(books: Books, control: Control, is_over: bool) -> None:
     has_its_pause = _has_its_pause(books, control)
     if is_waiting and has_its_pause and not is_over:
         return
-    if state == ReceiptState.PREPARED:
-        turns.cancel_turn(CancelTurn(control.conversation, turn, Halt.STEER), books)
     if is_waiting:  # it must not run after its sender was told otherwise
-        queues.cancel(books, queues.select(books, "id = ?", control.replacement), "stop", MAILBOX)
+        letters.take_back(books, control.replacement, "stopped")
     if not has_its_pause:
-        finish(books, control, "blocked_prior_pause", "prior_pause")
+        _conclude(books, control, "blocked_prior_pause", "prior_pause")
     elif is_waiting:
         _fence(books, control, "replacement_admission_unknown")
     else:
@@ -133,7 +138,7 @@ def _follow_replacement(books: Books, control: Control, is_over: bool) -> None:
 
 
 def _fence(books: Books, control: Control, reason: str) -> None:
-    holds.place(
+    fence = holds.place(
         books,
         HoldKind.FENCE,
         HoldReason.STOP_UNCONFIRMED,
@@ -141,6 +146,7 @@ def _fence(books: Books, control: Control, reason: str) -> None:
         conversation=control.conversation,
         receipt=control.receipt,
     )
+    tell_owners(books, hold_words.listed(fence, elsewhere=False), fence.route)  # who can lift it
     finish(books, control, "unknown", reason, own_pause=not control.was_paused)
 
 
@@ -151,13 +157,18 @@ def _follow_rotation(books: Books, control: Control) -> None:
         generation = conversations.generation_of(books, control.conversation)
         intro = _queue_first(books, control, control.body.strip() or words.INTRODUCTION)
         facts |= {"new_session": _session(books, generation), "intro_receipt": books.uuid_of(intro)}
-        finish(books, control, "complete", "new_committed", **facts)
+        _conclude(books, control, "complete", "new_committed", **facts)
+        if (home := conversations.home(books, control.conversation)) != MAILBOX:
+            what = words.control(control.mode, control.principal, control.key_id)
+            post(books, place_of(home), words.renewed(what))
     elif state == ErrandState.ABORTED:
         facts = {"old_session": facts["old_session"], "held": False, "detail": cause}
         if cause == "restart":
-            finish(books, control, "unknown", "rotation_aborted_clean", new_session=None, **facts)
+            facts["new_session"] = None
+            _conclude(books, control, "unknown", "rotation_aborted_clean", **facts)
         else:
-            finish(books, control, "refused", "rotation_refused", **facts)
+            reason = "expired" if books.now_ms >= control.expires_ms else "rotation_refused"
+            _conclude(books, control, "refused", reason, **facts)
 
 
 def _session(books: Books, generation: int) -> str | None:

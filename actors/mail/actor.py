@@ -108,5 +108,5 @@ class _Intake:
     async def _report_skipped(self) -> None:
         while self._skipped:
             path, cause = self._skipped.pop(0)
-            self._alerts += 1
-            await self._ledger.ask(ReportSkipped(printable(path), cause, self._alerts <= ALERTS))
+            report = ReportSkipped(printable(path), cause, tell=self._alerts < ALERTS)
+            self._alerts += await self._ledger.ask(report)

@@ -45,7 +45,7 @@ def to_incoming(found: Found, mail: Mail, me: Identity) -> Incoming:
         item = _unsigned(bare, found, me)
     if item.postmark.hops > mail.max_hops:
         item = replace(item, held=item.held or HoldReason.HOP_LIMIT)
-    kept_as = layout.released(mail, found.path, f"{item.source_id}:{item.digest.hex()}")
+    kept_as = found.resting_place(mail)
     text = _whereabouts(kept_as) if item.held is HoldReason.OVERSIZE else item.text
     return replace(item, kept_as=str(kept_as), text=text)
 

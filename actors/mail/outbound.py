@@ -7,6 +7,7 @@ import trio
 
 from holdfast.actors.runloop import CannotRun
 from holdfast.protocol.config import Mail
+from holdfast.protocol.log import log
 from holdfast.protocol.mail.keyring import mail_dir
 from holdfast.protocol.mail.mirror import MIRROR_DIR
 from holdfast.protocol.mail.peers import send_letter
@@ -38,10 +39,12 @@ class Outbound:
         return [message]
 
     async def send(self, delivery: Delivery) -> SendOutcome:
-        placement = await trio.to_thread.run_sync(self._place, delivery)
+        placement = await trio.to_thread.run_sync(self.write, delivery)
+        if placement.is_there and placement.cause:
+            log.warning("letter.not_mirrored", delivery=delivery.id, cause=placement.cause)
         return Sent("") if placement.is_there else NotSent(placement.cause)
 
-    def _place(self, delivery: Delivery) -> Placement:
+    def write(self, delivery: Delivery) -> Placement:
         message = delivery.message
         if message.slip is None:
             peer, letter_id = address_of(delivery.route).removeprefix("to:"), delivery.key

@@ -2,8 +2,6 @@
 
 import json
 
-from msgspec.structs import replace
-
 from holdfast.actors.words.phrases import excerpt, paragraphs
 from holdfast.protocol.messages.mail import Postmark
 from holdfast.protocol.records import Message, Slip
@@ -78,7 +76,9 @@ def copy_of_letter(postmark: Postmark, text: str) -> Message:
 
 def copy_of_reply(postmark: Postmark, message: Message, *, is_answer: bool) -> Message:
     copy = _copy(f"{'Answer to' if is_answer else 'About'} a {_whose(postmark)}:", message.text)
-    return replace(copy, buttons=message.buttons, quiet=not message.buttons)
+    # Without its number, a command in the owner's chat would mean a hold of that chat.
+    typed = ", ".join(button.command for button in message.buttons)
+    return Message(paragraphs(copy.text, typed), message.buttons, quiet=not message.buttons)
 
 
 def copy_of_outgoing(recipient: str, text: str) -> Message:
@@ -92,6 +92,10 @@ def control(mode: str | None, principal: str, key_id: str) -> str:
 def control_ended(what: str, state: str, reason: str) -> Message:
     then = " /mail resume lifts the pause." if state == "paused" else ""
     return Message(f"{what}: {state} ({reason}).{then}")
+
+
+def renewed(what: str) -> Message:
+    return Message(f"{what}: this chat has a new session. /sessions lists the earlier ones.")
 
 
 def unverified(number: int, reason: str) -> Message:

@@ -58,7 +58,9 @@ class ReceiveLetters(Request[int], frozen=True):
     letters: list[Incoming]
 
 
-class ReportSkipped(Request[None], frozen=True):
+class ReportSkipped(Request[bool], frozen=True):
+    """A file that stays unread. The answer is whether the owner had yet to hear of it."""
+
     path: str
     cause: str
     tell: bool

@@ -8,6 +8,7 @@ from holdfast.protocol.config_tables import ConfigError
 TOKEN = "123456:AAE-very_secret"
 AGENT = '[agents.main]\npreset = "demo"\n'
 TELEGRAM = f'{AGENT}[agents.main.telegram]\ntoken = "{TOKEN}"\n'
+MAIL = f'{AGENT}[agents.main.mail]\ndir = "/srv/box"\n'
 
 
 @pytest.fixture
@@ -82,6 +83,13 @@ MISTAKES = [
     (f'{TELEGRAM}api_url = "http://localhost:port"', "api_url must be a plain URL"),
     (f'{TELEGRAM}proxy = "ftp://ada:very_secret@localhost"', "proxy must be an http, https or"),
     (TELEGRAM + TELEGRAM.replace("main", "two"), "two.telegram has the same token as agents.main"),
+    (f"{AGENT}[agents.main.mail]", "agents.main.mail needs dir ="),
+    (f'{MAIL}status_key_id = "one"', "needs status_key_id and status_key_file together"),
+    (f'{MAIL}status_key_id = "a b"\nstatus_key_file = "k"', "status_key_id must be 1 to 128 of"),
+    (f'{MAIL}merge_chat = "telegram:7"', "merge_chat must be an allowed user's private chat"),
+    (f'{MAIL}delivery_mode = "owner-all"', "delivery_mode needs a chat with an owner"),
+    (f'{MAIL}spool_dir = "/srv/box/out/"', "spool_dir shares /srv/box/out with agents.main.mail"),
+    (MAIL + MAIL.replace("main", "two"), "two.mail.dir shares /srv/box/in with agents.main.mail"),
 ]
 
 
