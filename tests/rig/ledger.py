@@ -3,6 +3,7 @@
 from contextlib import asynccontextmanager
 
 import trio
+from msgspec.structs import replace
 
 from holdfast.actors.ledger import actor as ledger_actor
 from holdfast.actors.ledger.database import migrations, open_database
@@ -50,7 +51,8 @@ class DirectLedger:
     def restart(self, new_run=False):
         self.close()
         self.runs += new_run
-        self.launch = launch_of("ledger", self.state_dir, self.agent, run=f"run-{self.runs}")
+        launch = launch_of("ledger", self.state_dir, self.agent, run=f"run-{self.runs}")
+        self.launch = replace(launch, access=self.agent.access or ACCESS)
         self.db = open_database(HostPaths(self.state_dir).agent("main").database, migrations())
         self.desk = Desk(self.db, self.launch, lambda: self.now_ms)
         self.desk.begin_run()

@@ -19,10 +19,11 @@ BOSS = Identity("boss", "boss-ledger")
 
 
 class Mailbox:
-    """Change `table` before the host starts."""
+    """Change `table` before the host starts. `clock` is that of whoever signs."""
 
-    def __init__(self, host):
+    def __init__(self, host, clock=now_ms):
         self.host = host
+        self.clock = clock
         self.dir = host.folder / "mail"
         self.returns = host.folder / "returns"
         self.returns.mkdir()
@@ -55,7 +56,7 @@ class Mailbox:
         return self.put(f"[delivery-v1 id={letter_id} reply={reply}]\nFrom: alfa\n{text}\n")
 
     def signed(self, delivery_id, payload, action="message"):
-        now = now_ms()
+        now = self.clock()
         envelope = Envelope(Action(action), delivery_id, self.me, now, now + 60_000, payload)
         return sign_envelope(envelope, self.letter_key)
 
@@ -72,7 +73,7 @@ class Mailbox:
         """Signed, but yet to be placed."""
         control_id = control_id or str(uuid.uuid4())
         data = sign_control(
-            control_id, self.me, Mode(mode), body, self.stop_key, issued_ms or now_ms()
+            control_id, self.me, Mode(mode), body, self.stop_key, issued_ms or self.clock()
         )
         return Control(self, control_id, data)
 
@@ -104,7 +105,8 @@ class Control:
         key = public_pem(read_private_key(self.mailbox.status_key))
         trust = StatusTrust({"status-1": key}, {"status-1": "main"}, BOSS)
         files = [file.read_bytes() for file in self.mailbox.returns.glob("dlya-boss-*")]
-        read = (verify_status(f, trust, self.id, sha256_hex(self.data), now_ms()) for f in files)
+        now = self.mailbox.clock()
+        read = (verify_status(f, trust, self.id, sha256_hex(self.data), now) for f in files)
         return {status["state"]: status for status in read if isinstance(status, dict)}
 
     def status(self, state):

@@ -2,7 +2,6 @@ import itertools
 import tomllib
 
 import pytest
-from msgspec.structs import replace
 
 from holdfast.actors.dispatcher.rounds import next_changes
 from holdfast.actors.session.prompt import compose
@@ -32,11 +31,6 @@ class Bot(DirectLedger):
         self._ids = itertools.count(1)
         self.running = {}
         super().__init__(folder, build_config(document, folder).agents["main"])
-
-    def restart(self, new_run=False):
-        super().restart(new_run)
-        self.launch = replace(self.launch, access={"telegram": self.agent.telegram.access})
-        self.desk._launch = self.launch
 
     def hand_in(self, sender, text, route=None, **fields):
         number, route = str(next(self._ids)), route or f"telegram:{sender}"

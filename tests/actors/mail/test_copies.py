@@ -1,0 +1,111 @@
+"""The owner's copies of mail."""
+
+import pytest
+
+from holdfast.protocol.messages.channel import BeginSend, EndSend, NextDeliveries, Unknown
+from holdfast.protocol.messages.host import ListLeases
+from holdfast.protocol.messages.mail import CopyOutgoing
+from holdfast.protocol.messages.session import Opened, StartFailed
+from tests.actors.chats.conftest import OWNER
+from tests.actors.mail.conftest import MERGED
+
+LETTER = "A letter from alfa (unsigned):\n\none"
+ANSWER = "Answer to a letter from alfa (unsigned):\n\ndone"
+
+
+@pytest.fixture
+def copying(start):
+    return start(delivery_mode="owner-all")
+
+
+def mirrored(post, letter_id, placed_ms=None):
+    post.ask(CopyOutgoing(letter_id, "beta", placed_ms or post.now_ms, letter_id), "mail")
+
+
+@pytest.mark.parametrize("settings", [{}, {"merge_chat": MERGED}], ids=["apart", "merged"])
+def test_the_owner_gets_a_letter_and_its_answer_once_even_with_reply_no(start, settings):
+    post = start(delivery_mode="owner-all", **settings)
+    post.write("one", reply="no")
+    post.run()
+    post.reboot()
+    post.write("one", reply="no")
+
+    assert (post.texts(), post.outcomes("one")) == ([LETTER, ANSWER], [])
+
+
+def test_personal_makes_no_copy(post):
+    post.write("one")
+    post.write("one", "other")
+    post.run()
+    post.control("pause")
+    mirrored(post, "out")
+
+    assert post.texts() == []
+
+
+def test_a_holds_copy_is_queued_ahead_of_its_notice_and_names_the_way_out(copying):
+    copying.put(b"[delivery-v1 id=one]\ncaf\xe9")
+
+    assert copying.column("SELECT channel FROM outbox ORDER BY id") == ["telegram"] * 2 + ["mail"]
+    typed = copying.last().text.splitlines()[-1].split(", ")[0]
+    assert copying.say(OWNER, typed) == "completed"
+    assert copying.read() == [["caf\ufffd"]]
+
+
+def test_each_notice_on_a_letter_is_copied_even_if_its_sender_gets_none(copying):
+    copying.write("first")
+    copying.run()
+    copying.reboot()
+    copying.write("one", reply="no")
+    copying.as_session(StartFailed("No such program."), copying.ask(ListLeases())[0].id)
+    copying.kill_sessions()
+    copying.pass_time(5)
+    copying.dispatch()
+    copying.as_session(Opened("other", False, True, {}), copying.ask(ListLeases())[0].id)
+    copying.run()
+
+    assert sum(text.startswith("About a letter") for text in copying.texts()) == 2
+
+
+def test_nothing_is_copied_from_before_the_mode_was_last_turned_on(copying):
+    copying.configure(delivery_mode="personal")
+    copying.pass_time(1)
+    copying.write("early")
+    early_ms = copying.now_ms
+    copying.pass_time(1)
+    copying.configure(delivery_mode="owner-all")
+    on_ms = copying.now_ms
+    copying.pass_time(1)
+    copying.reboot()
+
+    assert copying.read() == [["early"]]
+    for letter_id, placed_ms in [("old", early_ms), ("new", on_ms), ("new", on_ms)]:
+        mirrored(copying, letter_id, placed_ms)
+    assert copying.texts() == ["The agent wrote to beta:\n\nnew"]
+
+
+@pytest.mark.parametrize("is_copied", [True, False])
+def test_muting_stop_outcomes_leaves_the_signed_statuses(start, is_copied):
+    post = start(delivery_mode="owner-all", copy_stop_outcomes=is_copied)
+    post.write("one")
+    post.run()
+
+    control = post.control("pause")
+
+    assert post.statuses(control).keys() == {"received", "paused"}
+    outcome = (
+        "Signed pause from boss: paused (idle_existing_session). /mail resume lifts the pause."
+    )
+    assert post.texts() == [LETTER, ANSWER, *[outcome] * is_copied]
+
+
+def test_a_copy_of_unknown_fate_is_neither_repeated_nor_copied(copying):
+    copying.write("one")
+    (copy,) = copying.ask(NextDeliveries("telegram"), "telegram")
+    copying.ask(BeginSend(copy.id, copy.attempt), "telegram")
+    copying.ask(EndSend(copy.id, copy.attempt, Unknown("timeout")), "telegram")
+
+    (notice,) = copying.texts()
+
+    assert notice.startswith("An answer may not have arrived")
+    assert copying.outcomes("one") == []
