@@ -3,10 +3,11 @@
 import secrets
 
 from holdfast.actors.ledger import queues
-from holdfast.actors.ledger.books import Books, transaction
+from holdfast.actors.ledger.books import Books, perform, transaction
 from holdfast.actors.ledger.outbox import post
 from holdfast.actors.words import pairing as words
 from holdfast.protocol.frames import Code, Refusal
+from holdfast.protocol.messages.dispatch import CancelTurn, Halt
 from holdfast.protocol.messages.pairing import (
     ListPairings,
     OfferPairing,
@@ -94,9 +95,19 @@ def unpair(request: Unpair, books: Books) -> Pairing:
         for item in waiting:
             if item.author == person:
                 queues.cancel(books, [item], "unpaired", item.route)
+        _stop_turns_of(books, person)
     if found := _read(books, "person = ? AND revoked_by = ?", person, request.by):
         return found[0]
     raise Refusal(Code.NOT_FOUND, words.NOT_PAIRED.text)
+
+
+def _stop_turns_of(books: Books, person: str) -> None:
+    """A turn that also answers somebody else runs on."""
+    for turn, conversation in books.rows(
+        "SELECT id, conversation FROM turns WHERE ended_ms IS NULL"
+    ):
+        if {item.author for item in queues.select(books, "turn = ?", turn)} == {person}:
+            perform(CancelTurn(conversation, turn, Halt.STOP), books)
 
 
 @transaction

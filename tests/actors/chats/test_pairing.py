@@ -51,15 +51,17 @@ def test_a_crowd_of_strangers_gets_only_so_many_codes(start):
     assert sum(len(knock(bot, str(5000 + n))) for n in range(30)) == LIVE_CODES
 
 
-def test_unpairing_shuts_the_door_and_cancels_what_waits(start):
+def test_unpairing_shuts_the_door_and_cancels_what_waits_and_what_runs(start):
     bot = start()
     bot.say(OWNER, f"/pair {knock(bot)[0]}")
     bot.say(MEMBER, "running")
     bot.begin()
     bot.say(MEMBER, "waiting")
+    bot.work(FRIEND)
 
     assert bot.say(OWNER, f"/unpair {MEMBER}") == "completed"
 
+    assert bot.column("SELECT cancel FROM turns ORDER BY id") == ["stop", None]
     assert (bot.run(), bot.ask(ListPairings()), knock(bot)) == ([], [], [])
     assert bot.column("SELECT reason FROM receipts WHERE state = 'cancelled'") == ["unpaired"]
 
