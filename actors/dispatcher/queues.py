@@ -145,8 +145,11 @@ def stop(occasion: Occasion, argument: str) -> Decide:
     if conversation is None:
         return occasion.reply(words.NOTHING_TO_STOP)
     unread = [words.STOP_TEXT_UNREAD] if argument and not argument.startswith("#") else []
-    if occasion.role is Role.MEMBER:  # they could not lift a pause, so they set none
-        if not turn or any(item.author != occasion.person for item in occasion.activity.running):
+    others = [item for item in occasion.activity.running if item.author != occasion.person]
+    has_own = occasion.group and occasion.group.session_scope == "user"
+    is_visit = has_own and any(not item.kind.is_unattended for item in others)
+    if occasion.role is Role.MEMBER or is_visit:  # they could not lift a pause, so they set none
+        if not turn or (others and occasion.role is Role.MEMBER):
             return occasion.refuse_burst("not_author", words.NOT_YOUR_TURN)
         return occasion.reply(
             words.STOPPED, *unread, doing=(CancelTurn(conversation.id, turn.id, Halt.STOP),)

@@ -14,7 +14,15 @@ from holdfast.protocol.limits import INPUT_BYTES
 from holdfast.protocol.messages.channel import Receive
 from holdfast.protocol.messages.dispatch import Decide, Query
 from holdfast.protocol.messages.errands import BeginErrand
-from holdfast.protocol.records import MAILBOX, HoldReason, Input, Message, Route, channel_of
+from holdfast.protocol.records import (
+    MAILBOX,
+    HoldReason,
+    Input,
+    InputKind,
+    Message,
+    Route,
+    channel_of,
+)
 from holdfast.protocol.rooms import target_of
 from holdfast.protocol.states import ReceiptState
 
@@ -77,7 +85,21 @@ def _target(books: Books, item: Input) -> Route:
     may_command = not (item.shared or item.files or item.kind.is_unattended)
     if mail and may_command and re.match(r"/mail(@\w+)?\s", item.text, re.I):
         return mail.target  # the dispatcher lets only the owner use it
+    if item.shared and (named := _named_target(books, item)):
+        return named
     return target_of(item, rooms.group_of(books, item.route) if item.shared else None)
+
+
+def _named_target(books: Books, item: Input) -> Route | None:
+    """All of a group see a button, even where each has a conversation of their own."""
+    button = re.fullmatch(r"/(stop|cancel) #([0-9]{1,18})", item.text)
+    if button is None or item.kind is not InputKind.TAP:
+        return None
+    column = "turn" if button[1] == "stop" else "id"
+    target: Route | None = books.value(
+        f"SELECT target FROM receipts WHERE {column} = ? AND route = ?", int(button[2]), item.route
+    )
+    return target
 
 
 @transaction

@@ -222,3 +222,18 @@ def test_the_move_of_an_unlisted_group_admits_nobody(start):
     bot.ask(MoveRoom("telegram:-1", SUPERGROUP), "telegram")
     assert bot.call(OWNER, "hello", SUPERGROUP) == "not_allowlisted"
     assert bot.column("SELECT room FROM moves") == []
+
+
+def test_a_button_means_its_own_turn_where_each_has_a_conversation(start):
+    bot = start(OPEN + 'session_scope = "user"')
+    bot.work(MEMBER, GROUP)
+    stop = f"/stop #{bot.job.turn}"
+    bot.call(MEMBER, "next")
+    assert bot.tap(FRIEND, bot.last(), "Withdraw", GROUP) == "not_author"
+    assert bot.call(OTHER, stop, kind=InputKind.TAP) == "not_author"
+    assert bot.say(FRIEND, stop, kind=InputKind.TAP) == "turn_ended"
+
+    assert bot.call(FRIEND, stop, kind=InputKind.TAP) == "completed"
+
+    assert bot.column("SELECT cancel FROM turns") == ["stop"]
+    assert bot.read() == [["next"]]
