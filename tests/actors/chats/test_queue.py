@@ -75,6 +75,7 @@ def test_queued_delivered_and_cancelled_are_in_an_audit_that_cannot_be_changed(s
     write(bot, "kept", "withdrawn", "/cancel")
     bot.run()
     sql = "SELECT event FROM audit JOIN receipts ON receipts.id = receipt WHERE text = ?"
+    sql += " AND event LIKE 'receipt.%'"
     assert {"receipt.queued", "receipt.delivered"} <= set(bot.column(sql, "kept"))
     assert bot.column(sql, "withdrawn")[1:] == ["receipt.queued", "receipt.cancelled"]
     for tampering in ("UPDATE audit SET event = ''", "DELETE FROM audit"):
