@@ -26,7 +26,7 @@ from holdfast.supervisor.cli.mailbox import (
     warn,
 )
 from holdfast.supervisor.cli.options import json_option
-from holdfast.supervisor.cli.output import note, show, show_json
+from holdfast.supervisor.cli.output import note, sentence, show, show_json
 
 SIGNER = "signer"
 WAIT_S = 3600
@@ -81,19 +81,19 @@ def send(
     wait = wait or timeout is not None
     again = f"To pick it up without running it twice, repeat the command with --id {letter_id}"
     try:
+        there = find_peer(box.mail, peer)
         placement = send_letter(
             box.mail, box.agent, peer, body, letter_id, wants_reply=wait or reply, is_signed=sign
         )
         if placement.outcome is Outcome.NOT_PLACED:
-            raise Quit(Exit.USAGE, f"Not sent: {placement.cause}.")
+            raise Quit(Exit.USAGE, sentence(f"not sent: {placement.cause}"))
         if placement.outcome is Outcome.UNCONFIRMED:
-            raise Quit(UNCONFIRMED, f"The letter may be there: {placement.cause}.\n{again}")
+            raise Quit(UNCONFIRMED, f"The letter may be there: {placement.cause}\n{again}")
         if placement.cause:
             warn(placement.cause)
         is_repeat = placement.outcome is Outcome.ALREADY_THERE
         if wait:
             wait_s = WAIT_S if timeout is None else timeout
-            there = find_peer(box.mail, peer)
             out = Path(there.dir or "", "out")
             looks = follow_letter(out, there.host, box.agent, letter_id, wait_s, warn)
             _report(_await_reply(looks, is_repeat), as_json, again)
@@ -101,6 +101,8 @@ def send(
             show_json({"stage": placement.outcome, "recipient": peer, "id": letter_id})
         else:
             show(f"{'Already placed' if is_repeat else 'Placed'} for {peer}, as {letter_id}.")
+    except MailError as error:
+        raise Quit(Exit.USAGE, sentence(f"not sent: {error.cause}")) from None
     except KeyboardInterrupt:
         raise Quit(Exit.INTERRUPTED, again) from None
 

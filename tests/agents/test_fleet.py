@@ -8,9 +8,10 @@ from contextlib import suppress
 import psutil
 import pytest
 
+from holdfast.protocol.mail.letters import parse_letter
 from holdfast.protocol.mail.replies import parse_reply
 from tests.agents import install, recipes
-from tests.agents.directives import recall, remember, say, shell
+from tests.agents.directives import mcp, recall, remember, say, shell
 from tests.agents.model import FakeModel
 from tests.rig.fleet import documented, set_up, two_hosts
 from tests.rig.host import is_alive
@@ -46,13 +47,18 @@ def test_a_real_agent_is_paused_and_replaced_from_another_host(name, tmp_path):
         alfa.agent["preset"] = "demo"
         beta.agent |= {"preset": name, "rules": {"kinds": {"execute": "allow"}}}
         beta.environment |= recipes.RECIPES[name](tmp_path / "agent", model.url)
-        # The recipe moves HOME, and with it what `~` stands for.
+        # The recipe has a PATH and a HOME of its own.
+        beta.environment["HOLDFAST_SSH"] = str(beta.folder / "bin/ssh")
         beta.settings["state_dir"] = str(beta.state_dir)
         beta.agent |= {"cwd": str(beta.folder / "repo"), "mail": {"dir": str(beta.folder / "mail")}}
         set_up(alfa, beta)
         pause, resume = documented("Pause")
 
         assert write(alfa, remember("plum") + say("Noted"), "--wait") == "Noted\n"
+
+        write(alfa, mcp("holdfast", "send_mail", to="alfa", text="Greetings"), "--wait")
+        (letter,) = alfa.wait_until(lambda: list(alfa.folder.glob("mail/.*/released/*")))
+        assert parse_letter(letter.read_bytes()).text == "Greetings"
 
         tool = start_endless_command(alfa, beta)
         status = last_status(alfa.shell(pause))
