@@ -1,9 +1,13 @@
-"""An ACP agent that takes no time: it answers a prompt with the prompt's first block."""
+"""An ACP agent that takes no time: it answers a prompt with the prompt's first block.
+
+A prompt with the block `HOLD` stays open until it is cancelled.
+"""
 
 import json
 import sys
 
 SESSION = "echo"
+HOLD = "hold on"
 
 
 def send(**message):
@@ -24,11 +28,18 @@ def answer(method, params):
 
 
 def main():
+    held = None
     for line in sys.stdin:
         request = json.loads(line)
-        if "id" in request:
-            send(id=request["id"], **answer(request["method"], request.get("params")))
-            sys.stdout.flush()
+        method, params = request["method"], request.get("params")
+        if method == "session/prompt" and any(block["text"] == HOLD for block in params["prompt"]):
+            held = request["id"]
+            answer(method, params)
+        elif method == "session/cancel":
+            send(id=held, result={"stopReason": "cancelled"})
+        elif "id" in request:
+            send(id=request["id"], **answer(method, params))
+        sys.stdout.flush()
 
 
 if __name__ == "__main__":

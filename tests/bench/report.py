@@ -10,6 +10,8 @@ from tests.bench.timing import Times
 MAX_RATIO = 5
 MAX_START_S = 1.5
 MAX_MEMORY_MB = 120
+MAX_STOP_MS = 100
+LETTERS = 1000
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,8 @@ class Report:
     baseline: Times
     start: Times
     memory: Memory
+    stop: Times
+    stop_behind_letters: Times
 
     @property
     def targets(self):
@@ -39,6 +43,10 @@ class Report:
             Target("round trip / baseline", ratio, MAX_RATIO, "x"),
             Target("exec to first poll", self.start.median_ms / 1000, MAX_START_S, "s"),
             Target("PSS, as if alone", self.memory.alone_mb, MAX_MEMORY_MB, "MB"),
+            Target("signed stop", self.stop.median_ms, MAX_STOP_MS, "ms"),
+            Target(
+                f"stop, {LETTERS:,} letters", self.stop_behind_letters.median_ms, MAX_STOP_MS, "ms"
+            ),
         ]
 
     def as_json(self):
@@ -60,6 +68,8 @@ class Report:
             ("round trip, holdfast", self.round_trip),
             ("round trip, baseline", self.baseline),
             ("exec to first poll", self.start),
+            ("signed stop", self.stop),
+            (f"stop, {LETTERS:,} letters", self.stop_behind_letters),
         ]:
             yield _row(name, f"{times.median_ms:.2f}", f"{times.p90_ms:.2f}", times.count)
 

@@ -1,5 +1,8 @@
 """Signed stops, through real files and processes."""
 
+import os
+import signal
+
 from tests.rig.host import OWNER, is_alive
 
 
@@ -59,8 +62,10 @@ def test_a_restart_in_mid_control_leaves_a_fence_that_no_message_lifts(
     control.status("received")
 
     host.kill_everything()
+    overnight = mailbox.control("pause").place()
     host.start()
 
+    assert overnight.status("denied")["reason"] == "delivery_unobserved"
     assert control.status("unknown")["own_pause"] is True
     telegram.say(OWNER, "hello")
     telegram.wait_for(OWNER, "until the owner lifts the fence")
@@ -69,3 +74,85 @@ def test_a_restart_in_mid_control_leaves_a_fence_that_no_message_lifts(
     telegram.say(OWNER, "/resume")
     telegram.wait_for(OWNER, "echo: hello")
     assert [turn.text for turn in agents.turns] == ["work", "hello"]
+
+
+def test_only_a_verified_control_that_was_seen_to_come_and_can_be_answered_acts(
+    host, mailbox, telegram, agents
+):
+    def trouble():
+        return host.actors("mailstop")[0].trouble or ""
+
+    def taken(file):
+        host.wait_until(lambda: not file.exists())
+
+    mailbox.table["spool_dir"] = str(spool := host.folder / "spool")
+    telegram.say(OWNER, "/status")
+    host.start()
+    mailbox.write("one", "work")
+    turn = agents.turn("work")
+
+    os.kill(host.pid("arrival"), signal.SIGSTOP)
+    unseen = mailbox.control("pause").place()
+    host.kill("arrival")
+    status = unseen.status("denied")
+    assert (status["reason"], status["delivered_at"]) == ("delivery_unobserved", None)
+    assert mailbox.control("pause").place(spool).status("denied")["reason"] == "wrong_channel"
+
+    key = mailbox.status_key.rename(host.folder / "aside.pem")
+    taken((mute := mailbox.control("pause").place()).file)
+    host.wait_until(lambda: "status.pem" in trouble())
+    key.rename(mailbox.status_key)
+    good = mailbox.control("pause")
+    for data in (
+        good.data[:-9],
+        good.data.replace(b"stop-1", b"stop-2"),
+        good.data.replace(b'"main"', b'"beta"'),
+        '[a2a-envelope version=2]\n{"kind":"task-stop/1","mode":"pause"}\n',
+    ):
+        taken(mailbox.put(data))
+    telegram.wait_for(OWNER, "5 stop controls")
+    assert host.column(
+        "SELECT detail ->> 'reason' FROM audit WHERE event = 'control.unverified' ORDER BY id"
+    ) == [
+        "status_key_unavailable",
+        "invalid_wrapper",
+        "key_unknown",
+        "signature_invalid",
+        "unsigned",
+    ]
+    assert (turn.cancelled, mute.statuses()) == (False, {})
+
+    host.wait_until(lambda: host.actors("arrival")[0].state == "running")
+    os.link(draft := mailbox.put(good.data, "draft", host.folder), mailbox.dir / "in/any-name.md")
+    assert good.status("paused")["delivered_at"] >= draft.stat().st_mtime_ns // 1_000_000
+    assert [each.text for each in agents.turns] == ["work"]
+    host.wait_until(lambda: not trouble())
+
+
+def test_a_replace_outlives_every_actor_but_the_session_that_it_stops(host, mailbox, agents):
+    host.start()
+    mailbox.write("one", "work")
+    tool = agents.turn("work").run_tool()
+    os.kill(session := host.pid("session"), signal.SIGSTOP)
+    os.kill(host.pid("mailstop"), signal.SIGSTOP)
+    control = mailbox.control("replace", "work instead").place()
+    host.wait_until(lambda: host.column("SELECT 1 FROM arrivals"))
+    host.kill("mailstop")
+    control.status("received")
+
+    for victim in ("arrival", "mailstop", "mail", "dispatcher", "scheduler", "ledger"):
+        host.kill(victim)
+    control.place()
+    assert control.statuses().keys() == {"received"}
+    os.kill(session, signal.SIGCONT)
+
+    control.status("complete")
+    assert not is_alive(tool)
+    agents.turn("work instead")
+    host.wait_until(lambda: not control.file.exists())
+    os.kill(host.pid("session"), signal.SIGSTOP)
+    (second := mailbox.control("pause").place()).status("received")
+    host.kill("session")
+    assert second.status("unknown")["reason"] == "terminal_unconfirmed"
+    assert [turn.text for turn in agents.turns] == ["work", "work instead"]
+    assert control.statuses().keys() == {"received", "replacement_queued", "complete"}

@@ -1,0 +1,63 @@
+"""How long a signed pause takes: from placing its file to its signed `paused` appearing."""
+
+import io
+import json
+import time
+from contextlib import redirect_stdout
+
+from inotify_simple import INotify, flags
+
+from tests.bench.echo_agent import HOLD
+from tests.bench.gateways import AGENT
+from tests.bench.timing import Times
+from tests.rig.host import TIMEOUT_S, Host
+from tests.rig.mail import Mailbox
+
+WARM_UP_ROUNDS = 3
+
+
+def time_stops(folder, rounds, waiting):
+    """Each control stops a running turn, with `waiting` letters queued behind it."""
+    folder.mkdir()
+    samples_s = []
+    with redirect_stdout(io.StringIO()), Host(folder, AGENT) as host, INotify() as events:
+        mailbox = Mailbox(host)
+        events.add_watch(mailbox.returns, flags.MOVED_TO | flags.CREATE)
+        host.start()
+        for number in range(waiting):
+            mailbox.write(f"early-{number}", HOLD)
+        for number in range(WARM_UP_ROUNDS + rounds):
+            mailbox.write(f"letter-{number}", HOLD)
+            host.wait_until(lambda: _is_ready(host, waiting))
+            samples_s.append(_pause_s(mailbox, events))
+            host.call("send", "/mail resume")
+    return Times.of(samples_s[WARM_UP_ROUNDS:])
+
+
+def _is_ready(host, waiting):
+    sql = """
+        SELECT (SELECT count(*) FROM receipts WHERE state = 'queued') = ?
+            AND EXISTS (SELECT 1 FROM turns WHERE state = 'claimed')
+            AND NOT EXISTS (SELECT 1 FROM outbox WHERE state != 'sent' AND channel != 'cli')
+    """
+    return host.column(sql, waiting)[0]
+
+
+def _pause_s(mailbox, events):
+    control = mailbox.control("pause")
+    placed_at = time.monotonic()
+    control.place()
+    while True:
+        names = [event.name for event in events.read(timeout=TIMEOUT_S * 1000)]
+        seen_at = time.monotonic()
+        assert names, f"no status came\n{mailbox.host.log.read_text()}"
+        if any(_state(mailbox.returns / name) == "paused" for name in names if name[0] != "."):
+            break
+    assert control.statuses()["paused"]["reason"] == "terminal_confirmed"
+    for file in mailbox.returns.glob("dlya-*"):
+        file.unlink()
+    return seen_at - placed_at
+
+
+def _state(file):
+    return json.loads(file.read_text().partition("\n")[2])["state"]
