@@ -22,6 +22,7 @@ from holdfast.protocol.records import (
 )
 
 REJECTED = "envelope_rejected"
+_UNREAD = ("canceled_before_run", "operator_discarded", REJECTED)
 
 # Those that a courier takes to the sender, under the name that the fleet has for them.
 _FOR_THE_SENDER = {
@@ -63,7 +64,7 @@ def forward(
         copy = words.copy_of_reply(postmark, message, is_answer=parcel.is_answer)
         copy_to_owners(books, copy, key, receipt, is_answer=parcel.is_answer)
     # That it was not read is worth knowing even to a sender who wants no answer.
-    is_owed = outcome in ("canceled_before_run", REJECTED) or notice != "notice"
+    is_owed = outcome in _UNREAD or notice != "notice"
     if not (postmark.wants_reply or is_owed):
         return
     slip = Slip(slip_id, name, outcome or notice, postmark.letter_id, is_notice=not outcome)

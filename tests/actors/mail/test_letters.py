@@ -91,7 +91,7 @@ def test_a_letter_without_an_id_is_known_by_its_name_and_no_file_is_lost(post):
     ids=lambda value: value[:28],
 )
 def test_a_letter_that_cannot_be_read_is_held_and_told_but_never_run(post, body, reason):
-    post.put(b"[delivery-v1 id=one]\n" + body)
+    post.put(b"[delivery-v1 id=one reply=no]\n" + body)
     post.reboot()
 
     assert (post.read(), post.held(), post.outcomes("one")) == ([], [reason], [reason])
