@@ -29,7 +29,8 @@ class Channel(Table, frozen=True):
     secret_key: ClassVar[str]  # in its place a file can be named, by the same key with `_file`
     identity_key: ClassVar[str]  # tells one bot from another
     group_id: ClassVar[tuple[str, str]]  # a pattern, and an example
-    dedupes_s: ClassVar[float] = 0
+    reaches_unasked: ClassVar[bool]  # it can write to a chat that has not just written to it
+    dedupes_s: ClassVar[float] = 0  # for so long, the platform takes a repeated send only once
 
     api_url: Url = ""
     proxy: Secret | None = None
@@ -68,9 +69,15 @@ class Channel(Table, frozen=True):
             for chat, group in self.groups.items()
             if chat != "*"
         }
-        owner_id, owner_route = (str(owner), room_to(self.name, owner)) if owner else (None, None)
         return Access(
-            allowed, owner_id, owner_route, groups, self.names, self.pairing, self.dedupes_s
+            allowed,
+            str(owner) if owner else None,
+            room_to(self.name, owner) if owner and self.reaches_unasked else None,
+            groups,
+            self.names,
+            self.pairing,
+            self.dedupes_s,
+            self.reaches_unasked,
         )
 
 
@@ -78,6 +85,7 @@ class Telegram(Channel, frozen=True):
     name = "telegram"
     secret_key = identity_key = "token"
     group_id = (r"-[1-9][0-9]*", 'with the minus sign, such as "-1001234567890"')
+    reaches_unasked = True
 
     token: Secret | None = None
     token_file: Location | None = None
@@ -93,20 +101,29 @@ class DingTalk(Channel, frozen=True):
     name = "dingtalk"
     secret_key, identity_key = "client_secret", "client_id"
     group_id = (r"cid\S{1,200}", 'as DingTalk gives it, starting with "cid"')
+    reaches_unasked = True
 
     client_id: Text | None = None
     client_secret: Secret | None = None
     client_secret_file: Location | None = None
     api_url: Url = "https://api.dingtalk.com"
-    media_url: Url = "https://oapi.dingtalk.com"
+    media_url: Url | None = None
     card_template_id: Text | None = None
+    reactions: Switch = True
+
+    @property
+    def upload_url(self) -> str:
+        """DingTalk takes files on a host of their own. Any other server is taken to have one."""
+        is_dingtalk = urlsplit(self.api_url).hostname == "api.dingtalk.com"
+        return self.media_url or ("https://oapi.dingtalk.com" if is_dingtalk else self.api_url)
 
 
 class Feishu(Channel, frozen=True):
     name = "feishu"
     secret_key, identity_key = "app_secret", "app_id"
     group_id = (r"oc_\w{1,100}", 'as Feishu gives it, starting with "oc_"')
-    dedupes_s = 3300  # an hour, less a margin
+    reaches_unasked = True
+    dedupes_s = 3000  # an hour, less the longest that one send may take
 
     app_id: Text | None = None
     app_secret: Secret | None = None

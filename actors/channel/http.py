@@ -23,6 +23,7 @@ KEEPALIVE_S = 5
 
 _MENDABLE = {401, 404, 407}  # a wrong token, address or proxy password
 _BUSY = {429, 502, 503}
+_WAIT_HEADERS = ("Retry-After", "X-Ogw-Ratelimit-Reset")  # each in seconds
 
 
 class Response(Record, frozen=True):
@@ -50,7 +51,8 @@ def classify(
 
 
 class Client:
-    """Asks under one URL. It never retries, redirects or uses the environment's proxies.
+    """Asks under one URL, which may be empty. It never retries, redirects or takes a proxy from
+    the environment.
 
     Each request has a pool of one connection to itself, which is thrown away after a failure:
     httpcore's shared pool loses a place for good whenever a handshake through a proxy fails.
@@ -70,20 +72,31 @@ class Client:
             await self._spare.pop().aclose()
 
     async def post(
-        self, path: str, body: bytes | Form, timeout_s: float
+        self,
+        path: str,
+        body: bytes | Form,
+        timeout_s: float,
+        headers: Mapping[str, str] | None = None,
+        method: str = "POST",
     ) -> Response | NotSent | Unknown:
         """The whole response, or what is known without one, within `timeout_s` overall."""
         if isinstance(body, Form):
             files = {body.file_field: (body.file_name, body.file)}
-            return await self._ask("POST", path, timeout_s, data=body.fields, files=files)
-        headers = {"Content-Type": "application/json"}
-        return await self._ask("POST", path, timeout_s, content=body, headers=headers)
+            return await self._ask(
+                method, path, timeout_s, data=body.fields, files=files, headers=headers
+            )
+        headers = {"Content-Type": "application/json", **(headers or {})}
+        return await self._ask(method, path, timeout_s, content=body, headers=headers)
 
     async def get(
-        self, path: str, take: Callable[[bytes], bool], timeout_s: float
+        self,
+        path: str,
+        take: Callable[[bytes], bool],
+        timeout_s: float,
+        headers: Mapping[str, str] | None = None,
     ) -> Response | NotSent | Unknown:
         """The same, but the body of a success goes to `take`, for as long as that says True."""
-        return await self._ask("GET", path, timeout_s, take)
+        return await self._ask("GET", path, timeout_s, take, headers=headers)
 
     async def _ask(
         self,
@@ -105,7 +118,7 @@ class Client:
                 request.headers.update(self._headers)
                 response = await _read(await transport.handle_async_request(request), take)
         except Exception as error:  # httpx lets some of ssl's and socksio's errors through
-            cause = _describe(error)
+            cause = describe(error)
         finally:
             if response and len(self._spare) < SPARE_CONNECTIONS:
                 self._spare.append(transport)
@@ -117,7 +130,7 @@ class Client:
 
     def _open(self) -> httpx.AsyncHTTPTransport:
         return httpx.AsyncHTTPTransport(
-            verify=_tls_context(trusting=self._base_url.startswith("https:")),
+            verify=tls_context(trusting=not self._base_url.startswith("http:")),
             proxy=self._proxy,
             limits=httpx.Limits(max_connections=1, keepalive_expiry=KEEPALIVE_S),
         )
@@ -157,11 +170,11 @@ async def _read(response: httpx.Response, take: Callable[[bytes], bool] | None) 
                 reading.cancel()  # `break` would abandon httpcore's nested generators unclosed
     if reading.cancel_called:
         raise httpx.ReadError("the response is too large")
-    wait = response.headers.get("Retry-After", "")
+    wait = next(filter(None, map(response.headers.get, _WAIT_HEADERS)), "")
     return Response(response.status_code, bytes(body), float(wait) if wait.isdecimal() else None)
 
 
-def _describe(error: BaseException) -> str:
+def describe(error: BaseException) -> str:
     """The error's kind, and the words of its deepest cause that has any: httpx's are vague."""
     words = ""
     cause: BaseException | None = error
@@ -177,7 +190,7 @@ def _describe(error: BaseException) -> str:
 def _read_proxy(url: str) -> httpx.Proxy:
     try:
         secure = urlsplit(url).scheme == "https"
-        return httpx.Proxy(url, ssl_context=_tls_context(trusting=True) if secure else None)
+        return httpx.Proxy(url, ssl_context=tls_context(trusting=True) if secure else None)
     except (ValueError, httpx.InvalidURL):
         # The error would quote the URL, and with it a password.
         raise CannotRun(
@@ -186,6 +199,6 @@ def _read_proxy(url: str) -> httpx.Proxy:
 
 
 @functools.cache
-def _tls_context(*, trusting: bool) -> ssl.SSLContext:
+def tls_context(*, trusting: bool) -> ssl.SSLContext:
     """httpx wants a context even for plain HTTP; one that trusts nobody loads no certificates."""
     return httpx.create_ssl_context() if trusting else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)

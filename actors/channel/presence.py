@@ -9,7 +9,6 @@ import math
 from collections.abc import Awaitable, Callable, Hashable
 from dataclasses import dataclass
 from functools import partial
-from typing import Protocol
 
 import trio
 
@@ -35,24 +34,33 @@ PREVIEW_GAP_S = 1.0
 TYPING_S = 4.0
 DRAFT_S = 20.0  # a draft fades unless it is sent again
 RETRY_S = 5.0
+CALL_S = 5
 CALLS_AT_ONCE = 32
 
+_NO_SUCH = Rejected("the platform has no such thing")
 
-class Stage(Protocol):
-    """What a channel must supply to show progress. Each call is one try, within a deadline."""
 
-    async def react(self, route: Route, platform_id: str) -> SendOutcome: ...
+class Stage:
+    """A channel overrides what its platform can show. Each call is one try, within a deadline."""
 
-    async def show_typing(self, route: Route) -> SendOutcome: ...
+    async def react(self, route: Route, platform_id: str) -> SendOutcome:
+        return _NO_SUCH
+
+    async def show_typing(self, route: Route) -> SendOutcome:
+        return _NO_SUCH
 
     async def draft(self, route: Route, turn: int, preview: Message) -> SendOutcome:
-        """Show what the next message replaces by itself. `Rejected` where there is no such."""
+        """Show what the next message replaces by itself."""
+        return _NO_SUCH
 
-    async def post(self, route: Route, preview: Message) -> SendOutcome: ...
+    async def post(self, route: Route, preview: Message) -> SendOutcome:
+        return _NO_SUCH
 
-    async def edit(self, route: Route, platform_id: str, preview: Message) -> SendOutcome: ...
+    async def edit(self, route: Route, platform_id: str, preview: Message) -> SendOutcome:
+        return _NO_SUCH
 
-    async def remove(self, route: Route, platform_id: str) -> SendOutcome: ...
+    async def remove(self, route: Route, platform_id: str) -> SendOutcome:
+        return _NO_SUCH
 
 
 @dataclass

@@ -1,7 +1,7 @@
 """Cutting a message into parts that a platform takes."""
 
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from msgspec.structs import replace
 
@@ -12,6 +12,7 @@ from holdfast.protocol.records import Document, Message, Record, Span, Style
 
 LONG_CHARS = 24_000  # an answer past this comes as a file
 HEAD_CHARS = 1200
+SMALLEST_UNITS = 100
 SPAN_BYTES = 16  # what a span weighs without its argument
 
 _BOUNDARIES = ("\n\n", "\n", " ")
@@ -21,7 +22,7 @@ class Limits(Record, frozen=True):
     """Of one message. Lengths are in UTF-16 units, and at least 2."""
 
     text_units: int
-    caption_units: int
+    caption_units: int  # 0 where a file is a message by itself
     spans: int
     span_bytes: int
 
@@ -36,8 +37,25 @@ def to_parts(message: Message, limits: Limits) -> list[Message]:
         pieces.append(("", ()))
     parts = [Message(text, quiet=message.quiet, spans=spans) for text, spans in pieces]
     parts[0] = replace(parts[0], reply_to=message.reply_to)
-    parts[-1] = replace(parts[-1], buttons=message.buttons, document=message.document)
+    parts[-1] = replace(parts[-1], document=message.document)
+    last = -2 if message.document and parts[1:] and not limits.caption_units else -1
+    parts[last] = replace(parts[last], buttons=message.buttons)
     return parts
+
+
+def to_fitting_parts(
+    message: Message, limits: Limits, fits: Callable[[Message], bool]
+) -> list[Message]:
+    """The same where markup makes a part grow: one that does not fit is cut smaller."""
+    parts = to_parts(message, limits)
+    if limits.text_units < 2 * SMALLEST_UNITS:
+        return parts
+    half = replace(limits, text_units=limits.text_units // 2, span_bytes=limits.span_bytes // 2)
+    return [
+        piece
+        for part in parts
+        for piece in ([part] if fits(part) else to_fitting_parts(part, half, fits))
+    ]
 
 
 def plainer(part: Message) -> Message | None:

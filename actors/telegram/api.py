@@ -1,7 +1,5 @@
 """Calls to the Bot API, each ending in a typed result or in a `Failure`."""
 
-import json
-import os
 from collections.abc import Callable
 from typing import Any, BinaryIO, TypeVar
 from urllib.parse import quote
@@ -9,13 +7,16 @@ from urllib.parse import quote
 import msgspec
 from msgspec import Struct
 
+from holdfast.actors.channel.calls import (
+    DOWNLOAD_S,
+    TIMEOUT_S,
+    foreign,
+    read_json,
+    upload_timeout_s,
+)
 from holdfast.actors.channel.http import Client, Form, Response, classify
 from holdfast.protocol.config_channels import Telegram
 from holdfast.protocol.messages.channel import NotSent, Rejected, Unknown
-
-TIMEOUT_S = 30
-DOWNLOAD_S = 120
-UPLOAD_BYTES_PER_S = 100_000  # the slowest that is waited for
 
 T = TypeVar("T")
 
@@ -76,7 +77,7 @@ class Api:
             key: value if isinstance(value, str) else msgspec.json.encode(value).decode()
             for key, value in msgspec.to_builtins(method).items()
         }
-        timeout_s = TIMEOUT_S + file.seek(0, os.SEEK_END) // UPLOAD_BYTES_PER_S
+        timeout_s = upload_timeout_s(file)
         return await self._post(method, Form(fields, field, name, file), result, timeout_s)
 
     async def download(self, file_path: str, take: Callable[[bytes], bool]) -> None:
@@ -97,29 +98,12 @@ class Api:
         if not isinstance(response, Response):
             raise Failure(response)
         try:
-            envelope = msgspec.convert(_parse(response.body), _Envelope)
+            envelope = read_json(response.body, _Envelope)
             if envelope.ok:
                 return msgspec.convert(envelope.result, result)
-        except (ValueError, RecursionError, msgspec.MsgspecError):
-            raise Failure(_foreign(response)) from None
+        except (ValueError, msgspec.MsgspecError):
+            raise Failure(foreign(response, "the Bot API")) from None
         cause = f"HTTP {response.status} {envelope.description}".strip()
         retry_after_s = envelope.parameters.retry_after or response.retry_after_s
         outcome = classify(response.status, cause, retry_after_s)
         raise Failure(outcome, response.status, envelope.parameters.migrate_to_chat_id)
-
-
-def _parse(body: bytes) -> Any:
-    try:
-        return msgspec.json.decode(body)
-    except (UnicodeDecodeError, msgspec.DecodeError):
-        # A broken character, such as half a surrogate pair, must not cost a batch of updates.
-        tolerated = json.loads(body.decode(errors="replace"))
-        return json.loads(json.dumps(tolerated, ensure_ascii=False).encode(errors="replace"))
-
-
-def _foreign(response: Response) -> NotSent | Rejected | Unknown:
-    """Only Telegram can reject a message for good: a refusal on the way there can be mended."""
-    cause = f"HTTP {response.status}, and no answer of the Bot API's"
-    outcome = classify(response.status, cause, response.retry_after_s)
-    is_too_large = response.status == 413  # it would block its chat for a day
-    return NotSent(cause) if isinstance(outcome, Rejected) and not is_too_large else outcome

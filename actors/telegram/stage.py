@@ -2,6 +2,7 @@
 
 from msgspec.structs import replace
 
+from holdfast.actors.channel.presence import CALL_S, Stage
 from holdfast.actors.channel.splitting import ending
 from holdfast.actors.telegram import methods
 from holdfast.actors.telegram.api import Api, Failure, Method
@@ -9,11 +10,10 @@ from holdfast.actors.telegram.methods import LIMITS, Posted, entities_of, place_
 from holdfast.protocol.messages.channel import Rejected, SendOutcome, Sent
 from holdfast.protocol.records import Message, Route, Style
 
-TIMEOUT_S = 5
 SEEN = methods.Reaction("emoji", "👀")
 
 
-class TelegramStage:
+class TelegramStage(Stage):
     def __init__(self, api: Api) -> None:
         self._api = api
 
@@ -48,8 +48,8 @@ class TelegramStage:
     async def _try(self, method: Method) -> SendOutcome:
         try:
             if isinstance(method, methods.SendMessage):
-                return Sent(str((await self._api.call(method, Posted, TIMEOUT_S)).message_id))
-            await self._api.call(method, object, TIMEOUT_S)
+                return Sent(str((await self._api.call(method, Posted, CALL_S)).message_id))
+            await self._api.call(method, object, CALL_S)
         except Failure as failure:
             if failure.status == 404:  # a server from before this method
                 return Rejected(str(failure))

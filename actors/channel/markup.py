@@ -1,0 +1,107 @@
+"""Text with spans as CommonMark in which nothing but the spans is markup.
+
+For platforms that take no spans. Their tags, such as one that calls everybody in a group, cannot be
+written by an agent or by whoever it quotes.
+"""
+
+import itertools
+import re
+from collections.abc import Iterator, Sequence
+from urllib.parse import quote
+
+from markdown_it import MarkdownIt
+
+from holdfast.actors.channel.styled import clip
+from holdfast.protocol.records import Message, Span, Style
+
+_MARKS = {Style.BOLD: "**", Style.ITALIC: "*", Style.STRIKE: "~~"}
+# An underscore within a word marks nothing, and an address that keeps it is still linked.
+_SPECIAL = re.compile(r"[\\`*~<\[\]|$]|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])|:(?=[A-Z]\w*:)")
+_OPENS_BLOCK = re.compile(r"\A((?:\d{1,9}[.)] +)*)([#>+=-])")
+_parser = MarkdownIt("commonmark").enable("strikethrough")
+
+
+def to_markdown(message: Message) -> str:
+    text, pieces, done = message.text, [], 0
+    for block in (span for span in message.spans if span.style is Style.BLOCK):
+        pieces += [
+            _prose(message, done, block.start),
+            _fenced(text[block.start : block.end], block),
+        ]
+        done = block.end
+    return "\n\n".join(filter(None, [*pieces, _prose(message, done, len(text))]))
+
+
+def _fenced(code: str, block: Span) -> str:
+    fence = _ticks(code, at_least=3)
+    return f"{fence}{block.argument or ''}\n{code}\n{fence}"
+
+
+def _ticks(code: str, at_least: int) -> str:
+    return "`" * max([at_least, *(len(run) + 1 for run in re.findall("`+", code))])
+
+
+def _prose(message: Message, start: int, end: int) -> str:
+    written, done, was_quoted = "", start, False
+    for found in re.compile(r"[^\r\n]*\S").finditer(message.text, start, end):
+        spans = clip(message.spans, *found.span())
+        is_quoted = any(span.style is Style.QUOTE for span in spans)
+        is_apart = message.text.count("\n", done, found.start()) > 1 or is_quoted != was_quoted
+        if written:
+            written += "\n\n" if is_apart else "  \n"
+        written += ("> " if is_quoted else "") + _line(found[0], spans)
+        done, was_quoted = found.end(), is_quoted
+    return written
+
+
+def _line(text: str, spans: Sequence[Span]) -> str:
+    line = "".join(_runs(text, spans))
+    if any(span.style in _MARKS for span in spans) and _shown(line) != _shown(_escaped(text)):
+        # CommonMark cannot say everything, such as emphasis that ends in a colon within a word.
+        line = "".join(_runs(text, [span for span in spans if span.style not in _MARKS]))
+    body = line.lstrip(" \t")
+    indent = "\N{NO-BREAK SPACE}" * len(line[: len(line) - len(body)].expandtabs(4))
+    return _OPENS_BLOCK.sub(lambda found: found[1] + _entity(found[2]), indent + body)
+
+
+def _runs(text: str, spans: Sequence[Span]) -> Iterator[str]:
+    spans = [_trimmed(span, text) if span.style in _MARKS else span for span in spans]
+    edges = sorted({0, len(text), *(at for span in spans for at in (span.start, span.end))})
+    marks: list[str] = []
+    for start, end in itertools.pairwise(edges):
+        here = {span.style: span for span in spans if span.start <= start < span.end}
+        wanted = [mark for style, mark in _MARKS.items() if style in here]
+        while not set(marks) <= set(wanted):
+            yield marks.pop()
+        opened = [mark for mark in wanted if mark not in marks]
+        marks += opened
+        yield from opened
+        run = text[start:end]
+        if Style.CODE in here:
+            ticks, gap = _ticks(run, at_least=1), " " if {run[0], run[-1]} & {"`", " "} else ""
+            yield f"{ticks}{gap}{run}{gap}{ticks}"
+        elif link := here.get(Style.LINK):
+            yield f"[{_escaped(run)}]({quote(link.argument or '', safe='%/:?#@!$&+,;=')})"
+        elif run.endswith("!") and text[end:]:  # before a link, it would make that a picture
+            yield _escaped(run[:-1]) + _entity("!")
+        else:
+            yield _escaped(run)
+    yield from reversed(marks)
+
+
+def _trimmed(span: Span, text: str) -> Span:
+    covered = text[span.start : span.end]
+    start = span.end - len(covered.lstrip())
+    return Span(span.style, start, start + len(covered.strip()))
+
+
+def _escaped(text: str) -> str:
+    return _SPECIAL.sub(lambda found: _entity(found[0]), text)
+
+
+def _entity(char: str) -> str:
+    return f"&#{ord(char)};"
+
+
+def _shown(line: str) -> str:
+    return "".join(token.content for token in _parser.parseInline(line)[0].children or ())

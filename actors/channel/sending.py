@@ -1,0 +1,69 @@
+"""The delivery loop's `Platform` for an API whose files are uploaded first, with no caption."""
+
+import os
+from abc import ABC, abstractmethod
+from pathlib import Path
+from typing import BinaryIO, ClassVar
+
+from holdfast.actors.channel import splitting
+from holdfast.actors.channel.calls import Failure
+from holdfast.actors.channel.delivery import open_document
+from holdfast.actors.channel.troubles import Troubles
+from holdfast.actors.storage import MB
+from holdfast.protocol.messages.channel import Rejected, SendOutcome, Sent
+from holdfast.protocol.records import Delivery, Document, Message
+
+
+class Sender(ABC):
+    """A subclass makes the calls, each of which returns an id or raises `Failure`."""
+
+    limits: ClassVar[splitting.Limits]
+    file_mb: ClassVar[int]
+
+    def __init__(self, outgoing: Path, troubles: Troubles) -> None:
+        self._outgoing = outgoing
+        self._troubles = troubles
+
+    @abstractmethod
+    def fits(self, part: Message) -> bool:
+        """Whether a part is small enough once it is in the platform's markup."""
+
+    @abstractmethod
+    async def send_text(self, delivery: Delivery) -> str: ...
+
+    @abstractmethod
+    async def upload(self, name: str, file: BinaryIO) -> str: ...
+
+    @abstractmethod
+    async def send_file(self, delivery: Delivery, name: str, uploaded: str) -> str: ...
+
+    def split(self, message: Message) -> list[Message]:
+        return splitting.to_fitting_parts(message, self.limits, self.fits)
+
+    async def send(self, delivery: Delivery) -> SendOutcome:
+        document = delivery.message.document
+        try:
+            if document:
+                sent = await self.send_file(delivery, document.name, await self._upload(document))
+            else:
+                sent = await self.send_text(delivery)
+        except Failure as failure:
+            self._troubles.of_send(delivery.route, failure)
+            # A file that waited for a permission would hold up every answer behind it.
+            lacks_right = failure.has_fix and failure.code is not None
+            if document and (lacks_right or isinstance(failure.outcome, Rejected)):
+                return Rejected(str(failure), may_be_form=True)
+            return failure.outcome
+        self._troubles.of_send(delivery.route, None)
+        return Sent(sent)
+
+    async def _upload(self, document: Document) -> str:
+        try:
+            with open_document(document, self._outgoing) as file:
+                if not 0 < file.seek(0, os.SEEK_END) <= self.file_mb * MB:
+                    raise Failure(Rejected(f"a file must have 1 byte to {self.file_mb} MB"))
+                return await self.upload(document.name, file)
+        except FileNotFoundError:
+            raise Failure(Rejected("its file has been removed from the host")) from None
+        except Failure as failure:
+            raise failure.before_the_send() from None

@@ -1,0 +1,183 @@
+"""Inputs that a platform pushes over a WebSocket: stay connected, commit, then acknowledge.
+
+Reading never waits for the ledger, so pings are answered while it is away. What has been read is
+stored even if its socket has closed since, because not every platform pushes it again.
+"""
+
+import logging
+import random
+from collections.abc import Awaitable, Callable
+from contextlib import AsyncExitStack, suppress
+from typing import NamedTuple, Protocol
+
+import trio
+from msgspec.structs import replace
+from websockets.exceptions import ConnectionClosed, InvalidStatus, InvalidURI
+from websockets.trio.client import ClientConnection, connect
+
+from holdfast.actors.channel.calls import Failure
+from holdfast.actors.channel.http import CONNECT_S, describe, tls_context
+from holdfast.actors.channel.pacing import Pacer
+from holdfast.actors.runloop import Actor
+from holdfast.protocol.limits import INPUT_BYTES
+from holdfast.protocol.link import Ledger
+from holdfast.protocol.log import log
+from holdfast.protocol.messages.channel import NotSent, Receive
+from holdfast.protocol.records import Input, InputKind, route_to
+
+PING_S = 20  # between pings, and for each pong
+FRAME_BYTES = 4 * 1024 * 1024
+WAITING_PUSHES = 256
+BATCH = 32
+FIRST_BACKOFF_S = 0.25
+MAX_BACKOFF_S = 30
+STEADY_S = 10  # a connection that has lasted so long has ended the backoff
+HANDOVER_S = 10
+DRAIN_S = 3
+
+_SILENT = logging.Logger("websockets", logging.CRITICAL + 1)  # it would log a URL with its ticket
+
+
+class Push(NamedTuple):
+    """Something to store, and what tells the platform that it has been."""
+
+    translate: Callable[[], Awaitable[Input]]  # it neither fails nor takes long
+    acknowledge: Callable[[], Awaitable[None]]
+
+
+HandIn = Callable[[Push], Awaitable[None]]
+
+
+class Wire(Protocol):
+    """What a channel must supply to have its inputs pushed to it."""
+
+    title: str  # the platform's name, for the operator
+
+    async def locate(self) -> str:
+        """The URL for one connection, which is a credential. Raises `Failure`."""
+
+    async def listen(self, socket: ClientConnection, hand_in: HandIn) -> None:
+        """Read frames, and return if the platform asks for a new connection."""
+
+
+def unreadable(source: str, key: str, cause: str) -> Input:
+    """The trace of a push that names no chat. It is nobody's, so it is refused with no reply."""
+    log.error("input.unreadable", cause=cause[:200])
+    route = route_to(source.partition(":")[0], "")
+    return Input(source, f"push:{key}", route, "", "unreadable", InputKind.UNSUPPORTED, shared=True)
+
+
+async def receive(
+    actor: Actor,
+    ledger: Ledger,
+    wire: Wire,
+    pacer: Pacer,
+    proxy: str | None,
+    report: Callable[[str | None], None],
+) -> None:
+    """Store what is pushed, until the actor is stopping."""
+    pushes, waiting = trio.open_memory_channel[Push](WAITING_PUSHES)
+    async with trio.open_nursery() as storing:
+        storing.start_soon(_store, ledger, pacer, waiting)
+        with pushes:
+            await actor.until_stopped(_Line(wire, proxy, report, pushes.send).keep_up)
+        storing.cancel_scope.relative_deadline = DRAIN_S
+
+
+async def _store(ledger: Ledger, pacer: Pacer, waiting: trio.MemoryReceiveChannel[Push]) -> None:
+    with waiting:
+        async for first in waiting:
+            batch = [first]
+            with suppress(trio.WouldBlock, trio.EndOfChannel):
+                while len(batch) < BATCH:
+                    batch.append(waiting.receive_nowait())
+            inputs = await _translate(batch)
+            await ledger.ask(Receive(inputs))
+            for push, item in zip(batch, inputs, strict=True):
+                if not item.shared:
+                    pacer.credit(item.route)
+                with suppress(ConnectionClosed):
+                    await push.acknowledge()
+
+
+async def _translate(batch: list[Push]) -> list[Input]:
+    """All at once, as each may look something up; but the order is kept."""
+    inputs: dict[int, Input] = {}
+
+    async def translate(place: int) -> None:
+        item = await batch[place].translate()
+        if len(item.text.encode()) > INPUT_BYTES:
+            item = replace(item, kind=InputKind.UNSUPPORTED, text="too long a message", files=())
+        inputs[place] = item
+
+    async with trio.open_nursery() as nursery:
+        for place in range(len(batch)):
+            nursery.start_soon(translate, place)
+    return [inputs[place] for place in range(len(batch))]
+
+
+class _Line:
+    def __init__(
+        self, wire: Wire, proxy: str | None, report: Callable[[str | None], None], hand_in: HandIn
+    ) -> None:
+        self._wire = wire
+        self._proxy = proxy
+        self._report = report
+        self._hand_in = hand_in
+
+    async def keep_up(self) -> None:
+        backoff_s = FIRST_BACKOFF_S
+        async with trio.open_nursery() as connections:
+            while True:
+                asked_s = 0.0
+                try:
+                    if await connections.start(self._attend, await self._wire.locate()) > STEADY_S:
+                        backoff_s = FIRST_BACKOFF_S
+                    elif backoff_s >= STEADY_S:
+                        self._report(f"{self._wire.title} keeps closing the connection.")
+                except Failure as failure:
+                    fix = "" if failure.has_fix else ". Check the network, `api_url` and `proxy`."
+                    self._report(f"Cannot connect to {self._wire.title}: {failure}{fix}")
+                    asked_s = getattr(failure.outcome, "retry_after_s", None) or 0
+                await trio.sleep(max(backoff_s * random.uniform(0.5, 1), asked_s))
+                backoff_s = min(2 * backoff_s, MAX_BACKOFF_S)
+
+    async def _attend(self, url: str, task_status: trio.TaskStatus[float]) -> None:
+        """Counts as started, with the connection's age, when the next connection is due."""
+        async with AsyncExitStack() as stack:
+            socket = await self._open(url, stack)
+            opened = trio.current_time()
+            self._report(None)
+            try:
+                await self._wire.listen(socket, self._hand_in)
+            except ConnectionClosed as closed:
+                log.info("connection.lost", cause=str(closed))
+            task_status.started(trio.current_time() - opened)
+            # A socket that is being replaced may still bring frames, and carry their acks.
+            with trio.move_on_after(HANDOVER_S), suppress(ConnectionClosed):
+                while True:
+                    await self._wire.listen(socket, self._hand_in)
+
+    async def _open(self, url: str, stack: AsyncExitStack) -> ClientConnection:
+        try:
+            opening = connect(
+                url,
+                ssl=tls_context(trusting=True) if url.startswith("wss:") else None,
+                proxy=self._proxy,
+                user_agent_header="holdfast",
+                open_timeout=CONNECT_S,
+                ping_interval=PING_S,
+                ping_timeout=PING_S,
+                close_timeout=1,
+                max_size=FRAME_BYTES,
+                logger=_SILENT,
+            )
+            return await stack.enter_async_context(opening)
+        except InvalidURI:
+            cause = "its socket's address is no WebSocket URL"
+        except InvalidStatus as refusal:
+            said = " ".join(refusal.response.headers.get_all("handshake-msg"))[:200]
+            cause = f"its socket was refused with HTTP {refusal.response.status_code} {said}"
+        except Exception as error:  # ssl, trio and the proxies each have their own
+            cause = describe(error)
+        raise Failure(NotSent(cause.strip())).hiding(url.partition("?")[2] or url)
