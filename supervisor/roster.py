@@ -16,6 +16,8 @@ ENTRIES = {
     "mail": "holdfast.actors.mail.actor",
     "mailstop": "holdfast.actors.mailstop",
     "arrival": "holdfast.actors.arrival",
+    "dingtalk": "holdfast.actors.dingtalk.actor",
+    "feishu": "holdfast.actors.feishu.actor",
     "session": "holdfast.actors.session.actor",
 }
 

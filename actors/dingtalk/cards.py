@@ -1,0 +1,50 @@
+"""Cards with buttons, from a template that the operator has built."""
+
+import base64
+import hashlib
+
+from holdfast.actors.channel.markup import to_markdown
+from holdfast.actors.dingtalk.forms import title_of
+from holdfast.actors.dingtalk.places import Place
+from holdfast.protocol.records import Delivery
+
+PATH = "/v1.0/card/instances/createAndDeliver"
+BUTTONS = 4
+
+_PREFIX = "hf"
+
+
+def request_for(delivery: Delivery, place: Place, template: str, robot: str) -> dict[str, object]:
+    message = delivery.message
+    values = {"title": title_of(message), "text": to_markdown(message)}
+    for number in range(1, BUTTONS + 1):
+        button = message.buttons[number - 1] if number <= len(message.buttons) else None
+        values[f"label{number}"] = button.label if button else ""
+        values[f"command{number}"] = button.command if button else ""
+    kind, space = ("Group", "IM_GROUP") if place.is_group else ("Robot", "IM_ROBOT")
+    return {
+        "cardTemplateId": template,
+        "outTrackId": _track_id(delivery, place),
+        "callbackType": "STREAM",
+        "userIdType": 1,
+        "cardData": {"cardParamMap": values},
+        "openSpaceId": f"dtv1.card//{space}.{place.id}",
+        f"im{kind}OpenSpaceModel": {"supportForward": False},
+        f"im{kind}OpenDeliverModel": {"robotCode": robot}
+        | ({} if place.is_group else {"spaceType": space}),
+    }
+
+
+def group_of(track_id: str) -> str | None:
+    """The group that a card was sent to, if any. Raises `ValueError` for a card of another's."""
+    prefix, _, group = track_id.split(".")
+    if prefix != _PREFIX:
+        raise ValueError("the card is not holdfast's")
+    return base64.urlsafe_b64decode(f"{group}==").decode() or None
+
+
+def _track_id(delivery: Delivery, place: Place) -> str:
+    """It comes back with each tap, which then needs nothing that a restart could lose."""
+    digest = hashlib.sha256(f"{delivery.key}:{delivery.attempt}".encode()).hexdigest()[:20]
+    group = base64.urlsafe_b64encode(place.id.encode() if place.is_group else b"")
+    return f"{_PREFIX}.{digest}.{group.decode().rstrip('=')}"

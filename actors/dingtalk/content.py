@@ -1,0 +1,74 @@
+"""What a message holds: its text without the robot's own mention, its files, and what it quotes."""
+
+import re
+from collections.abc import Sequence
+
+import msgspec
+
+from holdfast.actors.channel.quoting import Said
+from holdfast.actors.dingtalk.shapes import Body, Content, Node, Origin, Replied
+from holdfast.protocol.records import FileKind, RemoteFile
+
+_FILES = {
+    "picture": FileKind.IMAGE,
+    "audio": FileKind.VOICE,
+    "video": FileKind.VIDEO,
+    "file": FileKind.DOCUMENT,
+}
+_USUAL_TYPES = {"picture": "image/png", "video": "video/mp4"}
+
+
+def said_in(body: Body, origin: Origin, names: Sequence[str]) -> Said:
+    """DingTalk takes the robot's mention out of plain text itself, so an `@` that is left there is
+    somebody else's, unless it is one of the robot's `names`.
+    """
+    content = body.content or Content()
+    if body.kind == "text":
+        content = Content(text=body.text and body.text.content)
+    elif content.rich_text:
+        content = Content(rich_text=_without_the_robot(content.rich_text, origin))
+    text, files = _read(body.kind, content)
+    for name in names if origin.is_in_at_list else ():
+        text = re.sub(rf"(?<!\S)@{re.escape(name)}(?:[^\S\n]|(?=\s)|\Z)", "", text)
+    return Said(text.strip(), files)
+
+
+def quoted_in(body: Body, origin: Origin) -> tuple[Said, str | None] | None:
+    """What a message replies to, and its author's name: None for the robot."""
+    try:
+        replied = msgspec.convert(body.text and body.text.replied_msg, Replied)
+    except msgspec.ValidationError:
+        return None
+    content = replied.content if isinstance(replied.content, Content) else Content(replied.content)
+    is_own = replied.sender_id and replied.sender_id == origin.chatbot_user_id
+    return _read(replied.msg_type, content), None if is_own else replied.sender_nick or "someone"
+
+
+def _read(kind: str, content: Content) -> Said:
+    if content.rich_text:
+        nodes = content.rich_text
+        pictures = (_file("picture", node.download_code) for node in nodes if node.download_code)
+        return Said("".join(map(_text_of, nodes)), tuple(pictures))
+    if content.recognition and content.recognition.strip():  # DingTalk's own transcript
+        return Said(content.recognition)
+    if kind in _FILES and content.download_code:
+        return Said("", (_file(kind, content.download_code, content.file_name),))
+    return Said(content.text or "")
+
+
+def _file(kind: str, code: str, name: str | None = None) -> RemoteFile:
+    return RemoteFile(code, _FILES[kind], name, _USUAL_TYPES.get(kind))
+
+
+def _text_of(node: Node) -> str:
+    return f"@{node.at_name}" if node.at_name else node.text or node.content or ""
+
+
+def _without_the_robot(nodes: tuple[Node, ...], origin: Origin) -> tuple[Node, ...]:
+    """A mention with no id is the robot's if it is the only one, and only the robot is called."""
+    robot = origin.chatbot_user_id
+    own = [node for node in nodes if robot and node.at_user_id == robot]
+    bare = [node for node in nodes if re.fullmatch(r"\s*@[\w-]+\s*", node.text or "")]
+    if not own and len(bare) == 1 and [at.dingtalk_id for at in origin.at_users or ()] == [robot]:
+        own = bare
+    return tuple(node for node in nodes if node not in own)

@@ -1,0 +1,71 @@
+"""What DingTalk's error codes mean for a send, and what the operator can do about them."""
+
+from holdfast.actors.channel.calls import Failure, Verdict
+from holdfast.actors.channel.http import Response, classify
+from holdfast.protocol.messages.channel import NotSent, Rejected, Unknown
+
+STALE_TOKEN = frozenset(
+    {"InvalidAuthentication", "invalidParameter.token.invalid", "token.notExisted", 40014, 42001}
+)
+NO_SUCH_GROUP = "invalid.openConversationId"
+
+_LATER = Verdict(NotSent(""))
+_IN_A_MINUTE = Verdict(NotSent("", retry_after_s=60))
+_BAD_FORM = Verdict(Rejected("", may_be_form=True))
+_CREDENTIALS = Verdict(
+    NotSent("Check `client_id` and `client_secret` against the developer console, then restart.")
+)
+_UNPUBLISHED = Verdict(
+    NotSent("In the developer console, add the robot to the app and publish a version.")
+)
+NO_SUCH_USER = Verdict(
+    Rejected(
+        "DingTalk knows no such staff id. Publish the robot, "
+        "and make the app visible to this person."
+    )
+)
+
+# The newer API's codes are words. Those of webhooks and uploads are numbers, within an HTTP 200.
+_VERDICTS: dict[int | str, Verdict] = {
+    **dict.fromkeys(STALE_TOKEN, _LATER),
+    -1: _LATER,
+    "Forbidden.AccessDenied.QpsLimitForAppkeyAndApi": Verdict(NotSent("", retry_after_s=1)),
+    "Forbidden.AccessDenied.QpsLimitForApi": Verdict(NotSent("", retry_after_s=1)),
+    **dict.fromkeys(("send.too.fast", 130101, 410100, 90018), _IN_A_MINUTE),
+    "Forbidden.AccessDenied.ApiCountLimitForOrg": Verdict(
+        NotSent("The organisation's API calls for this month are used up. Raise its quota.", 600)
+    ),
+    "Forbidden.AccessDenied.AccessTokenPermissionDenied": Verdict(
+        NotSent(
+            "In the developer console, grant the app the permission qyapi_robot_sendmsg "
+            "(for cards, Card.Instance.Write) and publish a version."
+        )
+    ),
+    "Forbidden.AccessDenied.IpNotInWhiteList": Verdict(
+        NotSent("In the developer console, add this host to the app's outbound IP addresses.")
+    ),
+    **dict.fromkeys(("invalidClientIdOrSecret", "authFailed"), _CREDENTIALS),
+    **dict.fromkeys(("invalidParameter.robotCode.notExsit", "robot.oto.notExist"), _UNPUBLISHED),
+    "bot.stopped": Verdict(Rejected("The robot has been turned off. Turn it on again.")),
+    NO_SUCH_GROUP: Verdict(
+        Rejected(
+            "Add the robot to the group, mention it there, "
+            "and use the id that the log shows with input.not_allowed."
+        )
+    ),
+    **dict.fromkeys(
+        ("invalidParameter.msgParam.tooLong", "invalidParameter.msgParam.invalid", 460101),
+        _BAD_FORM,
+    ),
+    "unknown.send.result": Verdict(Unknown("")),
+}
+
+
+def failure_of(response: Response, code: int | str, said: str) -> Failure:
+    if verdict := _VERDICTS.get(code):
+        return verdict.on(code, said)
+    cause = f"{code} {said[:200]}".strip()
+    status = 400 if response.status == 200 else response.status
+    # A 404 with a code is about this message's target, and no wrong address.
+    outcome = Rejected(cause) if status == 404 else classify(status, cause, response.retry_after_s)
+    return Failure(outcome, code)

@@ -1,0 +1,55 @@
+"""A part of an answer in DingTalk's terms: as plain text, or as Markdown if it has any styles."""
+
+import re
+from typing import NamedTuple
+
+from holdfast.actors.channel.calls import to_json
+from holdfast.actors.channel.markup import to_markdown
+from holdfast.actors.channel.splitting import Limits, units
+from holdfast.actors.channel.styled import unstyled
+from holdfast.protocol.records import Message, Style
+
+LIMITS = Limits(text_units=3400, caption_units=0, spans=100, span_bytes=3400)
+PART_UNITS = 3800
+PART_BYTES = 15_000
+TITLE_UNITS = 20
+
+
+class Form(NamedTuple):
+    kind: str  # "text", "markdown" or "file"
+    fields: dict[str, str]
+
+    @property
+    def for_webhook(self) -> dict[str, object]:
+        return {"msgtype": self.kind, self.kind: self.fields}
+
+    @property
+    def for_robot(self) -> dict[str, object]:
+        return {"msgKey": f"sample{self.kind.title()}", "msgParam": to_json(self.fields)}
+
+
+def form_of(part: Message) -> Form:
+    code = (part.text[s.start : s.end] for s in part.spans if s.style in (Style.CODE, Style.BLOCK))
+    # DingTalk's clients read HTML even within code, where nothing can be escaped.
+    if not part.spans or any(re.search(r"<[A-Za-z/!]", piece) for piece in code):
+        return Form("text", {"content": unstyled(part).text})
+    return Form("markdown", {"title": title_of(part), "text": to_markdown(part)})
+
+
+def file_form(name: str, media_id: str) -> Form:
+    extension = name.rpartition(".")[2].lower() if "." in name else "file"
+    return Form("file", {"mediaId": media_id, "fileName": name, "fileType": extension})
+
+
+def fits(part: Message) -> bool:
+    fields = form_of(part).fields
+    is_short = max(map(units, fields.values())) <= PART_UNITS
+    return is_short and len(to_json(fields).encode()) <= PART_BYTES
+
+
+def title_of(part: Message) -> str:
+    """What the list of chats and a notification show."""
+    title = " ".join(part.text.split(maxsplit=TITLE_UNITS))[:TITLE_UNITS]
+    while units(title) > TITLE_UNITS:
+        title = title[:-1]
+    return title.strip()

@@ -1,0 +1,146 @@
+"""From a delivery to a card, a session webhook or the robot API, whichever can take it.
+
+The next way is tried only after a refusal, which proves that the last one sent nothing.
+"""
+
+from pathlib import Path
+from typing import BinaryIO
+from urllib.parse import quote
+
+from holdfast.actors.channel.calls import Failure
+from holdfast.actors.channel.sending import Sender
+from holdfast.actors.channel.troubles import Troubles
+from holdfast.actors.dingtalk import cards, errors, forms
+from holdfast.actors.dingtalk.api import Api, Shape
+from holdfast.actors.dingtalk.forms import Form
+from holdfast.actors.dingtalk.places import Places
+from holdfast.protocol.log import log
+from holdfast.protocol.messages.channel import NotSent, Rejected, Unknown
+from holdfast.protocol.records import Delivery, Message, Route
+
+
+class _Posted(Shape, frozen=True):
+    process_query_key: str | None = None
+    invalid_staff_id_list: list[str] | None = None
+    flow_controlled_staff_id_list: list[str] | None = None
+
+
+class _Converted(Shape, frozen=True):
+    open_conversation_id: str
+
+
+class _Handed(Shape, frozen=True):
+    success: bool = True
+    error_msg: str | None = None
+
+
+class _Card(Shape, frozen=True):
+    deliver_results: tuple[_Handed, ...] = ()
+
+
+class _Created(Shape, frozen=True):
+    success: bool = True
+    result: _Card = _Card()
+
+
+class Outbound(Sender):
+    limits = forms.LIMITS
+    file_mb = 20
+
+    def __init__(
+        self, api: Api, places: Places, template: str | None, outgoing: Path, troubles: Troubles
+    ) -> None:
+        super().__init__(outgoing, troubles)
+        self._api = api
+        self._places = places
+        self._template = template
+        self._converted: dict[str, str] = {}
+
+    def fits(self, part: Message) -> bool:
+        return forms.fits(part)
+
+    async def upload(self, name: str, file: BinaryIO) -> str:
+        return await self._api.upload(name, file)
+
+    async def send_file(self, delivery: Delivery, name: str, uploaded: str) -> str:
+        return await self._by_robot(delivery.route, forms.file_form(name, uploaded))
+
+    async def send_text(self, delivery: Delivery) -> str:
+        route, form = delivery.route, forms.form_of(delivery.message)
+        if await self._by_card(delivery) or await self._by_webhook(route, form):
+            return ""
+        return await self._by_robot(route, form)
+
+    async def _by_card(self, delivery: Delivery) -> bool:
+        """Without its card, a message still says what to type."""
+        if not (self._template and delivery.message.buttons):
+            return False
+        place = self._places.of(delivery.route)
+        request = cards.request_for(delivery, place, self._template, self._api.robot_code)
+        try:
+            created = await self._api.call(cards.PATH, request, _Created)
+            refusals = [each for each in created.result.deliver_results if not each.success]
+            if refusals or not created.success:
+                raise Failure(Rejected(" ".join(each.error_msg or "" for each in refusals)))
+        except Failure as failure:
+            if not (failure.has_fix or isinstance(failure.outcome, Rejected)):
+                raise
+            log.warning("card.refused", cause=str(failure))
+            return False
+        return True
+
+    async def _by_webhook(self, route: Route, form: Form) -> bool:
+        if (webhook := self._places.webhook_of(route)) is None:
+            return False
+        try:
+            await self._api.call_webhook(webhook, form.for_webhook)
+        except Failure as failure:
+            match failure.outcome:
+                case (
+                    Unknown() | Rejected(may_be_form=True) | NotSent(retry_after_s=int() | float())
+                ):
+                    raise
+            log.info("webhook.given_up", route=route, cause=str(failure))
+            self._places.forget(route, webhook)
+            return False
+        return True
+
+    async def _by_robot(self, route: Route, form: Form) -> str:
+        place = self._places.of(route)
+        request = {"robotCode": self._api.robot_code, **form.for_robot}
+        if place.is_group:
+            posted = await self._to_group(place.id, request)
+        else:
+            request["userIds"] = [place.id]
+            posted = await self._api.call("/v1.0/robot/oToMessages/batchSend", request, _Posted)
+        if posted.invalid_staff_id_list:
+            raise errors.NO_SUCH_USER.on("invalidStaffIdList", "")
+        if posted.flow_controlled_staff_id_list:
+            raise Failure(NotSent("DingTalk holds back messages to this person", 60))
+        if not posted.process_query_key:
+            raise Failure(Unknown("DingTalk's answer names no message"))
+        return posted.process_query_key
+
+    async def _to_group(self, group: str, request: dict[str, object]) -> _Posted:
+        async def send() -> _Posted:
+            target = {"openConversationId": self._converted.get(group, group)}
+            return await self._api.call("/v1.0/robot/groupMessages/send", request | target, _Posted)
+
+        try:
+            return await send()
+        except Failure as failure:
+            if failure.code != errors.NO_SUCH_GROUP or not await self._convert(group):
+                raise
+        return await send()
+
+    async def _convert(self, group: str) -> bool:
+        """Whether the id was a chat id, which DingTalk can turn into a conversation id."""
+        path = f"/v1.0/im/chat/{quote(group, safe='')}/convertToOpenConversationId"
+        try:
+            converted = await self._api.call(path, {}, _Converted)
+        except Failure as failure:
+            if failure.has_fix or isinstance(failure.outcome, Rejected):
+                return False
+            raise failure.before_the_send() from None
+        self._converted[group] = converted.open_conversation_id
+        return True

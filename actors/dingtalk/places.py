@@ -1,0 +1,62 @@
+"""Where a route leads, and what is known of a chat for a while after it has written.
+
+A route holds a group's conversation id or a person's staff id, which is all that the robot API
+needs. A session webhook is a credential, so it lives only in this process.
+"""
+
+import re
+from typing import NamedTuple
+from urllib.parse import unquote
+
+import trio
+
+from holdfast.protocol.clock import now_ms
+from holdfast.protocol.config_channels import DingTalk
+from holdfast.protocol.records import Route, address_of
+
+SESSIONS = 1000
+EARLY_S = 60  # a webhook is not used in its last minute
+
+_GROUP = re.compile(r"cid.*=|chat[0-9a-f]{32}")  # a staff id may begin with "cid" too
+
+
+class Place(NamedTuple):
+    id: str
+    is_group: bool
+
+
+class _Session(NamedTuple):
+    conversation_id: str
+    webhook: str
+    good_until: float
+
+
+class Places:
+    def __init__(self, table: DingTalk) -> None:
+        self._listed = table.groups
+        self._sessions: dict[Route, _Session] = {}
+
+    def of(self, route: Route) -> Place:
+        place = unquote(address_of(route))
+        return Place(place, place in self._listed or bool(_GROUP.fullmatch(place)))
+
+    def note(self, route: Route, conversation_id: str, webhook: str, expires_ms: int) -> None:
+        good_until = trio.current_time() + (expires_ms - now_ms()) / 1000 - EARLY_S
+        new = _Session(conversation_id, webhook, good_until)
+        old = self._sessions.pop(route, new)
+        self._sessions[route] = old if old.good_until > good_until and old.webhook else new
+        if len(self._sessions) > SESSIONS:
+            del self._sessions[next(iter(self._sessions))]
+
+    def webhook_of(self, route: Route) -> str | None:
+        session = self._sessions.get(route)
+        is_good = session and session.webhook and trio.current_time() < session.good_until
+        return session.webhook if session and is_good else None
+
+    def forget(self, route: Route, webhook: str) -> None:
+        if (session := self._sessions.get(route)) and session.webhook == webhook:
+            self._sessions[route] = session._replace(webhook="")
+
+    def conversation_of(self, route: Route) -> str | None:
+        session = self._sessions.get(route)
+        return session.conversation_id if session else None

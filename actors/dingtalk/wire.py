@@ -1,0 +1,71 @@
+"""The Stream protocol: a ticket for each connection, and JSON frames that are each acknowledged."""
+
+from functools import partial
+from urllib.parse import urlencode
+
+from websockets.trio.client import ClientConnection
+
+from holdfast.actors.channel.calls import read_json, to_json
+from holdfast.actors.channel.stream import HandIn, Push
+from holdfast.actors.dingtalk.api import Api, Shape
+from holdfast.actors.dingtalk.inbound import Inbound
+from holdfast.actors.dingtalk.shapes import Frame
+from holdfast.protocol.config_channels import DingTalk
+from holdfast.protocol.log import log
+
+MESSAGES = "/v1.0/im/bot/messages/get"
+TAPS = "/v1.0/card/instances/callback"
+
+
+class _Ticket(Shape, frozen=True):
+    endpoint: str
+    ticket: str
+
+
+class DingTalkWire:
+    title = "DingTalk"
+
+    def __init__(self, table: DingTalk, api: Api, inbound: Inbound) -> None:
+        self._table = table
+        self._api = api
+        self._inbound = inbound
+
+    async def locate(self) -> str:
+        topics = (MESSAGES, TAPS) if self._table.card_template_id else (MESSAGES,)
+        request = {
+            "clientId": self._table.client_id,
+            "clientSecret": self._table.client_secret,
+            "subscriptions": [{"type": "CALLBACK", "topic": topic} for topic in topics],
+            "ua": "holdfast",
+        }
+        got = await self._api.call_without_token("/v1.0/gateway/connections/open", request, _Ticket)
+        return f"{got.endpoint}?{urlencode({'ticket': got.ticket})}"
+
+    async def listen(self, socket: ClientConnection, hand_in: HandIn) -> None:
+        while True:
+            try:
+                frame = read_json(await socket.recv(decode=False), Frame)
+            except ValueError as error:
+                log.warning("frame.unreadable", cause=str(error))
+                continue
+            answer = partial(_acknowledge, socket, frame)
+            match frame.type, frame.headers.topic:
+                case "SYSTEM", "disconnect":
+                    return
+                case "SYSTEM", _:  # a ping
+                    await answer(frame.data)
+                case "CALLBACK", topic if topic == MESSAGES:
+                    translate = partial(self._inbound.from_message, frame)
+                    await hand_in(Push(translate, partial(answer, '{"response":null}')))
+                case "CALLBACK", topic if topic == TAPS:
+                    translate = partial(self._inbound.from_tap, frame)
+                    await hand_in(Push(translate, partial(answer, '{"response":{}}')))
+                case _:
+                    log.info("frame.unwanted", topic=frame.headers.topic[:100])
+                    await answer("{}", code=404)
+
+
+async def _acknowledge(socket: ClientConnection, frame: Frame, data: str, code: int = 200) -> None:
+    headers = {"messageId": frame.headers.message_id, "contentType": "application/json"}
+    message = "OK" if code == 200 else "not subscribed"
+    await socket.send(to_json({"code": code, "message": message, "headers": headers, "data": data}))
