@@ -34,6 +34,11 @@ class Failure(Exception):
         self.code = code
         self.has_fix = has_fix
 
+    @property
+    def lacks_right(self) -> bool:
+        """The platform refused this very call, and will until the operator does something."""
+        return self.has_fix and self.code is not None
+
     def before_the_send(self) -> "Failure":
         """For a call that only prepares a send: whatever became of it, no message has left."""
         if isinstance(self.outcome, Unknown):

@@ -45,6 +45,15 @@ _EXTENSIONS = {
     "audio/mp4": ".m4a",
     "video/mp4": ".mp4",
 }
+# Not every platform says what a picture or a voice note is, and tools go by the extension.
+_SIGNATURES = {
+    rb"\xff\xd8\xff": ".jpg",
+    rb"\x89PNG": ".png",
+    rb"GIF8": ".gif",
+    rb"RIFF....WEBP": ".webp",
+    rb"OggS": ".ogg",
+    rb"#!AMR": ".amr",
+}
 
 
 class Source(Protocol):
@@ -98,7 +107,7 @@ class _Fetcher:
         path = folder / f"{fetch.file.kind}{_extension(fetch.file)}"
         try:
             async with self._downloads:
-                size_bytes = await self._store(fetch, path)
+                path, size_bytes = await self._store(fetch, path)
             transcript = None
             if fetch.file.kind is FileKind.VOICE and (voice := self._actor.agent.voice):
                 async with self._transcriber:
@@ -111,13 +120,15 @@ class _Fetcher:
             return NotStored(cause)
         return Stored(str(path.relative_to(self._root)), size_bytes, transcript)
 
-    async def _store(self, fetch: Fetch, path: Path) -> int:
+    async def _store(self, fetch: Fetch, path: Path) -> tuple[Path, int]:
         shutil.rmtree(path.parent, ignore_errors=True)  # what a predecessor had begun
         claimed_bytes = fetch.file.size_bytes or 0
         self._check_size(claimed_bytes)
         await self._check_room(claimed_bytes)
         path.parent.mkdir(parents=True)
         size_bytes, digest = await self._download(fetch.file, path)
+        if not path.suffix:
+            path = path.rename(path.with_suffix(_extension_by_content(path)))
         await self._check_room(0)  # others were being fetched meanwhile
         manifest = {
             **{name: getattr(fetch, name) for name in ("receipt", "route", "sender")},
@@ -130,7 +141,7 @@ class _Fetcher:
             file.write(msgspec.json.encode(manifest) + b"\n")
         for folder in path.parents[1:3]:
             storage.sync_directory(folder)
-        return size_bytes
+        return path, size_bytes
 
     async def _download(self, remote: RemoteFile, path: Path) -> tuple[int, str]:
         unwritten: list[OSError] = []
@@ -175,3 +186,9 @@ def _extension(file: RemoteFile) -> str:
     if re.fullmatch(r"\.[A-Za-z0-9]{1,10}", suffix):
         return suffix.lower()
     return _EXTENSIONS.get(file.mime or "", "")
+
+
+def _extension_by_content(path: Path) -> str:
+    with path.open("rb") as file:
+        head = file.read(12)
+    return next((name for mark, name in _SIGNATURES.items() if re.match(mark, head, re.S)), "")

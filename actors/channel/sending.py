@@ -50,8 +50,7 @@ class Sender(ABC):
         except Failure as failure:
             self._troubles.of_send(delivery.route, failure)
             # A file that waited for a permission would hold up every answer behind it.
-            lacks_right = failure.has_fix and failure.code is not None
-            if document and (lacks_right or isinstance(failure.outcome, Rejected)):
+            if document and (failure.lacks_right or isinstance(failure.outcome, Rejected)):
                 return Rejected(str(failure), may_be_form=True)
             return failure.outcome
         self._troubles.of_send(delivery.route, None)

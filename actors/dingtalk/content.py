@@ -15,7 +15,6 @@ _FILES = {
     "video": FileKind.VIDEO,
     "file": FileKind.DOCUMENT,
 }
-_USUAL_TYPES = {"picture": "image/png", "video": "video/mp4"}
 
 
 def said_in(body: Body, origin: Origin, names: Sequence[str]) -> Said:
@@ -57,7 +56,7 @@ def _read(kind: str, content: Content) -> Said:
 
 
 def _file(kind: str, code: str, name: str | None = None) -> RemoteFile:
-    return RemoteFile(code, _FILES[kind], name, _USUAL_TYPES.get(kind))
+    return RemoteFile(code, _FILES[kind], name, "video/mp4" if kind == "video" else None)
 
 
 def _text_of(node: Node) -> str:

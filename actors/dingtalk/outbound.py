@@ -83,7 +83,7 @@ class Outbound(Sender):
             if refusals or not created.success:
                 raise Failure(Rejected(" ".join(each.error_msg or "" for each in refusals)))
         except Failure as failure:
-            if not (failure.has_fix or isinstance(failure.outcome, Rejected)):
+            if not (failure.lacks_right or isinstance(failure.outcome, Rejected)):
                 raise
             log.warning("card.refused", cause=str(failure))
             return False
@@ -139,7 +139,7 @@ class Outbound(Sender):
         try:
             converted = await self._api.call(path, {}, _Converted)
         except Failure as failure:
-            if failure.has_fix or isinstance(failure.outcome, Rejected):
+            if failure.lacks_right or isinstance(failure.outcome, Rejected):
                 return False
             raise failure.before_the_send() from None
         self._converted[group] = converted.open_conversation_id

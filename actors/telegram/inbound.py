@@ -6,6 +6,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
+from holdfast.actors.channel.quoting import QUOTE_CHARS
 from holdfast.actors.telegram import content
 from holdfast.actors.telegram.shapes import Message, Origin, StoppedDraft, Tap, User
 from holdfast.protocol.limits import INPUT_BYTES
@@ -14,7 +15,6 @@ from holdfast.protocol.records import FileKind, Input, InputKind, Quote, Route, 
 
 CHANNEL = "telegram"
 UPDATE_KINDS = ("message", "edited_message", "callback_query", "stopped_message_generation")
-QUOTE_CHARS = 4096
 
 _TAP = "tap:"
 

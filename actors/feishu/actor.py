@@ -1,0 +1,34 @@
+"""The Feishu actor: it listens, delivers, fetches and shows progress; none waits for another."""
+
+from contextlib import aclosing
+
+from holdfast.actors.channel.pacing import Pacer, Rate
+from holdfast.actors.channel.serving import serve
+from holdfast.actors.channel.troubles import Troubles
+from holdfast.actors.feishu.api import Api
+from holdfast.actors.feishu.inbound import Inbound
+from holdfast.actors.feishu.outbound import Outbound
+from holdfast.actors.feishu.stage import FeishuStage
+from holdfast.actors.feishu.wire import FeishuWire
+from holdfast.actors.runloop import Actor
+
+CHAT_RATE = Rate(per_s=2, burst=3)  # 5 in any second
+APP_RATE = Rate(per_s=16, burst=30)  # 50 in any second, and 1,000 in any minute
+
+
+async def run(actor: Actor) -> None:
+    table = actor.agent.feishu
+    assert table, "the actor is started only for an agent that has the table"
+    troubles = Troubles(actor.report)
+    async with aclosing(Api(table)) as api:
+        await serve(
+            actor,
+            table,
+            troubles,
+            wire=FeishuWire(table, api, Inbound(table, api)),
+            platform=Outbound(api, actor.paths.outgoing, troubles),
+            source=api,
+            stage=FeishuStage(api),
+            pacer=Pacer(lambda room: CHAT_RATE, APP_RATE),
+            previews=table.previews,
+        )

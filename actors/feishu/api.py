@@ -1,0 +1,121 @@
+"""Calls to Feishu's API, each ending in a typed result or in a `Failure`."""
+
+from collections.abc import Callable
+from typing import Any, Generic, TypeVar
+from urllib.parse import quote
+
+import msgspec
+from msgspec import Struct
+
+from holdfast.actors.channel import calls
+from holdfast.actors.channel.calls import Failure, answered, foreign, read_json
+from holdfast.actors.channel.http import Client, Form, Response
+from holdfast.actors.channel.tokens import Token, Tokens
+from holdfast.actors.feishu import errors
+from holdfast.protocol.config_channels import Feishu
+from holdfast.protocol.messages.channel import NotSent, Rejected, Unknown
+from holdfast.protocol.records import RemoteFile
+
+MESSAGES = "/open-apis/im/v1/messages"
+
+T = TypeVar("T")
+
+
+class Data(Struct, Generic[T], frozen=True):
+    """Most answers have their result under this key."""
+
+    data: T
+
+
+class _Status(Struct, frozen=True):
+    code: int
+    msg: str | None = None
+
+
+class _Issued(Struct, frozen=True):
+    tenant_access_token: Token
+    expire: float
+
+
+def segment(value: str) -> str:
+    """An id as one segment of a path."""
+    return quote(value, safe="").replace(".", "%2E")
+
+
+def path_of(message_id: str) -> str:
+    return f"{MESSAGES}/{segment(message_id)}"
+
+
+def ref_to(message_id: str, key: str, *, is_image: bool) -> str:
+    """A `RemoteFile`'s `ref`: the rest of its path after its message's."""
+    return f"{segment(message_id)}/resources/{segment(key)}?type={'image' if is_image else 'file'}"
+
+
+class Api:
+    """One app's API. It is also the `Source` of the files that people send."""
+
+    def __init__(self, table: Feishu) -> None:
+        self._table = table
+        self._client = Client(table.api_url.rstrip("/"), table.proxy)
+        self._tokens = Tokens(self._issue_token, errors.STALE_TOKEN)
+
+    async def aclose(self) -> None:
+        await self._client.aclose()
+
+    async def call(
+        self,
+        method: str,
+        path: str,
+        body: Form | dict[str, Any] | None,
+        result: type[T],
+        timeout_s: float = calls.TIMEOUT_S,
+    ) -> T:
+        data = body if isinstance(body, Form) else msgspec.json.encode(body) if body else b""
+
+        async def attempt(token: str) -> T:
+            response = await self._client.post(path, data, timeout_s, _bearing(token), method)
+            return _read(response, result)
+
+        return await self._tokens.use(attempt)
+
+    async def call_without_token(self, path: str, body: object, result: type[T]) -> T:
+        data = msgspec.json.encode(body)
+        return _read(await self._client.post(path, data, calls.TIMEOUT_S), result)
+
+    async def download(
+        self, file: RemoteFile, take: Callable[[bytes], bool]
+    ) -> NotSent | Rejected | Unknown | None:
+        async def attempt(token: str) -> None:
+            path = f"{MESSAGES}/{file.ref}"
+            response = await self._client.get(path, take, calls.DOWNLOAD_S, _bearing(token))
+            if answered(response).status != 200:
+                _read(response, _Status)
+
+        try:
+            await self._tokens.use(attempt)
+        except Failure as failure:
+            return failure.outcome
+        return None
+
+    async def _issue_token(self) -> tuple[str, float]:
+        path = "/open-apis/auth/v3/tenant_access_token/internal"
+        body = {"app_id": self._table.app_id, "app_secret": self._table.app_secret}
+        issued = await self.call_without_token(path, body, _Issued)
+        return issued.tenant_access_token, issued.expire
+
+
+def _bearing(token: str) -> dict[str, str]:
+    return {"Authorization": f"Bearer {token}"}
+
+
+def _read(reply: Response | NotSent | Unknown, result: type[T]) -> T:
+    response = answered(reply)
+    try:
+        status = read_json(response.body, _Status)
+        if status.code:
+            raise errors.failure_of(response, status.code, status.msg or "")
+        if response.status == 200:
+            return read_json(response.body, result)
+    except ValueError:
+        pass
+    raise Failure(foreign(response, "Feishu"))

@@ -1,0 +1,100 @@
+"""A part of an answer in Feishu's terms: as a card, or as a post.
+
+Never as a `text` message, in which Feishu would read tags such as one that calls everybody.
+"""
+
+import itertools
+from typing import Any, NamedTuple
+
+import msgspec
+
+from holdfast.actors.channel.calls import to_json
+from holdfast.actors.channel.markup import to_markdown
+from holdfast.actors.channel.splitting import Limits
+from holdfast.actors.channel.styled import clip
+from holdfast.actors.feishu.places import Place
+from holdfast.actors.feishu.shapes import Value
+from holdfast.protocol.records import Button, Message, Span, Style
+
+LIMITS = Limits(text_units=6000, caption_units=0, spans=200, span_bytes=8000)
+CONTENT_BYTES = 26_000  # of a request's 30 kB; buttons and ids take some of the rest
+SUMMARY_CHARS = 60
+BUTTONS_PER_ROW = 2
+TEXT_ELEMENT = "text"
+
+_POST_STYLES = {Style.BOLD: "bold", Style.ITALIC: "italic", Style.STRIKE: "lineThrough"}
+
+Json = dict[str, Any]
+
+
+class Form(NamedTuple):
+    kind: str
+    content: Json
+
+
+def fits(part: Message) -> bool:
+    """In a request, the content is a string of JSON within JSON."""
+    contents = (post_of(part).content, _text_element(part))
+    return all(len(to_json(to_json(content)).encode()) <= CONTENT_BYTES for content in contents)
+
+
+def card_of(part: Message, place: Place, *, streaming: bool = False) -> Form:
+    config: Json = {
+        "update_multi": True,
+        "enable_forward": not part.buttons,
+        "summary": {"content": " ".join(part.text[:SUMMARY_CHARS].replace("<", " ").split())},
+        "streaming_mode": streaming,
+    }
+    rows = [
+        {"tag": "column_set", "columns": [_column(button, place) for button in row]}
+        for at in range(0, len(part.buttons), BUTTONS_PER_ROW)
+        if (row := part.buttons[at : at + BUTTONS_PER_ROW])
+    ]
+    elements = [_text_element(part), *rows]
+    return Form("interactive", {"schema": "2.0", "config": config, "body": {"elements": elements}})
+
+
+def _text_element(part: Message) -> Json:
+    return {"tag": "markdown", "element_id": TEXT_ELEMENT, "content": to_markdown(part)}
+
+
+def _column(button: Button, place: Place) -> Json:
+    value = msgspec.to_builtins(Value(button.command, place.is_group, place.thread or ""))
+    key = {
+        "tag": "button",
+        "text": {"tag": "plain_text", "content": button.label},
+        "behaviors": [{"type": "callback", "value": value}],
+    }
+    return {"tag": "column", "width": "auto", "elements": [key]}
+
+
+def post_of(part: Message) -> Form:
+    """Its nodes hold their text as it is, so there is nothing to escape."""
+    rows: list[list[Json]] = []
+    done = 0
+    for block in (span for span in part.spans if span.style is Style.BLOCK):
+        code = {"tag": "code_block", "text": part.text[block.start : block.end]}
+        rows += [_nodes(part, done, block.start), [code]]
+        done = block.end
+    rows.append(_nodes(part, done, len(part.text)))
+    return Form("post", {"zh_cn": {"content": [row for row in rows if row]}})
+
+
+def _nodes(part: Message, start: int, end: int) -> list[Json]:
+    if not part.text[start:end].strip():
+        return []
+    text, spans = part.text[start:end], clip(part.spans, start, end)
+    edges = sorted({0, len(text), *(at for span in spans for at in (span.start, span.end))})
+    return [
+        _node(text[left:right], [span for span in spans if span.start <= left < span.end])
+        for left, right in itertools.pairwise(edges)
+    ]
+
+
+def _node(text: str, spans: list[Span]) -> Json:
+    node: Json = {"tag": "text", "text": text}
+    if styles := [_POST_STYLES[span.style] for span in spans if span.style in _POST_STYLES]:
+        node["style"] = styles
+    if links := [span.argument for span in spans if span.style is Style.LINK]:
+        node |= {"tag": "a", "href": links[0]}
+    return node

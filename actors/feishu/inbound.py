@@ -1,0 +1,109 @@
+"""From an event to an input. Every message and tap gives one, so that none passes unrecorded."""
+
+import re
+from contextlib import suppress
+
+import msgspec
+import trio
+
+from holdfast.actors.channel.calls import Failure
+from holdfast.actors.channel.quoting import Said, replying
+from holdfast.actors.channel.stream import unreadable
+from holdfast.actors.feishu.api import Api, Data, path_of
+from holdfast.actors.feishu.content import said_in
+from holdfast.actors.feishu.places import CHANNEL, Place
+from holdfast.actors.feishu.shapes import Arrived, Envelope, Id, Items, Shape, Tap
+from holdfast.protocol.config_channels import Feishu
+from holdfast.protocol.log import log
+from holdfast.protocol.records import Input, InputKind
+
+MESSAGE = "im.message.receive_v1"
+TAP = "card.action.trigger"
+QUOTE_S = 1.5  # of the 3 s within which an event is to be acknowledged
+NO_QUOTE = Said("[a message that could not be read]")
+
+
+class _Bot(Shape, frozen=True):
+    open_id: Id
+
+
+class _Identity(Shape, frozen=True):
+    bot: _Bot
+
+
+class Inbound:
+    def __init__(self, table: Feishu, api: Api) -> None:
+        self._table = table
+        self._api = api
+        self._source = f"{CHANNEL}:{table.app_id}"
+        self._bot = ""
+
+    async def learn_identity(self) -> None:
+        """Raises `Failure`. Without it, a mention could not be recognised."""
+        if not self._bot:
+            found = await self._api.call("GET", "/open-apis/bot/v3/info", None, _Identity)
+            self._bot = found.bot.open_id
+
+    async def translate(self, envelope: Envelope) -> Input:
+        key = envelope.header.event_id
+        try:
+            if envelope.header.event_type == TAP:
+                return self._from_tap(msgspec.convert(envelope.event, Tap), key)
+            return await self._from_message(msgspec.convert(envelope.event, Arrived, strict=False))
+        except msgspec.ValidationError as error:
+            return unreadable(self._source, key, str(error))
+
+    def _from_tap(self, tap: Tap, key: str) -> Input:
+        value, sender = tap.action.value, tap.operator.open_id or ""
+        route = Place(tap.context.open_chat_id if value.shared else sender, value.thread).route
+        return Input(
+            *(self._source, f"tap:{key}", route, sender, value.command, InputKind.TAP),
+            shared=value.shared,
+        )
+
+    async def _from_message(self, arrived: Arrived) -> Input:
+        message, mentions = arrived.message, arrived.message.mentions or ()
+        is_person = arrived.sender.sender_type == "user"
+        sender = (is_person and arrived.sender.sender_id.open_id) or ""
+        shared = message.chat_type != "p2p"
+        thread = (message.root_id or message.message_id) if message.thread_id else None
+        kind, said = message.message_type, None
+        with suppress(ValueError):
+            said = said_in(message.message_id, kind, message.content, mentions, self._bot)
+        is_command = said and not mentions and re.match(r"/\w+(\s|\Z)", said.text)
+        item = Input(
+            self._source,
+            message.message_id,  # an event's own id is not always the same when it comes again
+            Place(message.chat_id if shared else sender, thread).route,
+            sender,
+            said.text if said else kind[:64].replace("_", " "),
+            InputKind.TEXT if said else InputKind.UNSUPPORTED,
+            sent_ms=message.create_time,
+            shared=shared,
+            addressed=bool(is_command) or any(each.open_id == self._bot for each in mentions),
+            files=said.files if said else (),
+            platform_id=message.message_id,
+        )
+        # In a thread, a message that answers nothing comes as a reply to the root.
+        is_served = sender and (not shared or message.chat_id in self._table.groups)
+        if said and is_served and message.parent_id and message.parent_id != thread:
+            return replying(item, *await self._look_up(message.parent_id))
+        return item
+
+    async def _look_up(self, message_id: str) -> tuple[Said, str | None]:
+        """A quoted message and its author, who is None for the bot. An event holds neither."""
+        said, author, cause = None, "someone", "Feishu was too slow"
+        with trio.move_on_after(QUOTE_S):
+            try:
+                found = await self._api.call("GET", path_of(message_id), None, Data[Items])
+                quoted, cause = found.data.items[0], "it is recalled, or of a kind with no text"
+                is_own = quoted.sender.id in (self._table.app_id, self._bot)
+                author = "" if is_own else quoted.sender.sender_name or author
+                if not quoted.deleted:
+                    content, mentions = quoted.body.content, quoted.mentions or ()
+                    said = said_in(message_id, quoted.msg_type, content, mentions, self._bot)
+            except (Failure, ValueError) as error:
+                cause = str(error)
+        if said is None:
+            log.info("quote.unread", cause=cause)
+        return said or NO_QUOTE, author or None

@@ -1,0 +1,28 @@
+"""Routes: `feishu:ou_…` is a person, `feishu:oc_…` a group, and `…/om_…` a thread by its root."""
+
+from typing import NamedTuple
+from urllib.parse import quote, unquote
+
+from holdfast.protocol.config_channels import Feishu
+from holdfast.protocol.records import Route, address_of, room_to
+
+CHANNEL = Feishu.name
+
+
+class Place(NamedTuple):
+    room: str
+    thread: str | None = None
+
+    @property
+    def is_group(self) -> bool:
+        return self.room.startswith("oc_")
+
+    @property
+    def route(self) -> Route:
+        room = room_to(CHANNEL, self.room)
+        return Route(f"{room}/{quote(self.thread, safe='')}") if self.thread else room
+
+
+def place_of(route: Route) -> Place:
+    room, _, thread = address_of(route).partition("/")
+    return Place(unquote(room), unquote(thread) or None)

@@ -1,0 +1,101 @@
+"""What Feishu pushes, and what it tells of a message, as far as holdfast reads it."""
+
+from typing import Annotated, Any
+
+from msgspec import Meta, Struct
+
+Id = Annotated[str, Meta(min_length=1)]
+
+
+class Shape(Struct, frozen=True):
+    pass
+
+
+class Header(Shape, frozen=True):
+    event_id: str = ""
+    event_type: str = ""
+
+
+class Envelope(Shape, frozen=True):
+    header: Header = Header()
+    event: Any = None
+
+
+class Person(Shape, frozen=True):
+    open_id: str | None = None
+
+
+class Mention(Shape, frozen=True):
+    key: Id
+    id: Person | str | None = None  # a pushed message has the first form, a fetched one the second
+    name: str | None = None
+
+    @property
+    def open_id(self) -> str | None:
+        return self.id.open_id if isinstance(self.id, Person) else self.id
+
+
+class Sender(Shape, frozen=True):
+    sender_id: Person = Person()
+    sender_type: str = ""
+
+
+class Message(Shape, frozen=True):
+    message_id: Id
+    chat_id: Id
+    chat_type: str
+    message_type: str = "message"
+    content: str = ""
+    root_id: str | None = None
+    parent_id: str | None = None
+    thread_id: str | None = None
+    mentions: tuple[Mention, ...] | None = None
+    create_time: Annotated[int, Meta(ge=0, lt=2**53)] | None = None
+
+
+class Arrived(Shape, frozen=True):
+    sender: Sender
+    message: Message
+
+
+class Value(Shape, frozen=True):
+    """What a button of holdfast's carries, as a tap names neither thread nor kind of chat."""
+
+    command: str
+    shared: bool
+    thread: str | None = None
+
+
+class Action(Shape, frozen=True):
+    value: Value
+
+
+class Context(Shape, frozen=True):
+    open_chat_id: Id
+
+
+class Tap(Shape, frozen=True):
+    operator: Person
+    action: Action
+    context: Context
+
+
+class Author(Shape, frozen=True):
+    id: str = ""
+    sender_name: str | None = None
+
+
+class Body(Shape, frozen=True):
+    content: str = ""
+
+
+class Fetched(Shape, frozen=True):
+    msg_type: str
+    sender: Author = Author()
+    body: Body = Body()
+    mentions: tuple[Mention, ...] | None = None
+    deleted: bool = False
+
+
+class Items(Shape, frozen=True):
+    items: Annotated[list[Fetched], Meta(min_length=1)]

@@ -1,0 +1,96 @@
+"""The long connection: finding it, pinging it, and acknowledging each whole event."""
+
+import base64
+from functools import partial
+from urllib.parse import parse_qs
+
+import trio
+from msgspec import Struct, field
+from websockets.trio.client import ClientConnection
+
+from holdfast.actors.channel.calls import Failure, read_json, to_json
+from holdfast.actors.channel.stream import HandIn, Push
+from holdfast.actors.feishu import frames
+from holdfast.actors.feishu.api import Api, Data
+from holdfast.actors.feishu.frames import Frame
+from holdfast.actors.feishu.inbound import MESSAGE, TAP, Inbound
+from holdfast.actors.feishu.shapes import Envelope
+from holdfast.protocol.config_channels import Feishu
+from holdfast.protocol.log import log
+from holdfast.protocol.messages.channel import NotSent
+
+PING_S = 120
+
+
+class _Settings(Struct, frozen=True, rename="pascal"):
+    ping_interval: float | None = None
+
+    @property
+    def ping_s(self) -> float:
+        return min(max(self.ping_interval or PING_S, 1), PING_S)
+
+
+class _Endpoint(Struct, frozen=True, rename="pascal"):
+    url: str = field(name="URL")
+    client_config: _Settings | None = None
+
+
+class FeishuWire:
+    title = "Feishu"
+
+    def __init__(self, table: Feishu, api: Api, inbound: Inbound) -> None:
+        self._table = table
+        self._api = api
+        self._inbound = inbound
+        self._joiner = frames.Joiner()
+        self._service = 0
+        self._settings = _Settings()
+
+    async def locate(self) -> str:
+        await self._inbound.learn_identity()
+        request = {"AppID": self._table.app_id, "AppSecret": self._table.app_secret}
+        found = await self._api.call_without_token(
+            "/callback/ws/endpoint", request, Data[_Endpoint]
+        )
+        service = parse_qs(found.data.url.partition("?")[2]).get("service_id", [""])[0]
+        if not service.isdecimal():
+            raise Failure(NotSent("its socket's address names no service"))
+        self._service, self._settings = int(service), found.data.client_config or _Settings()
+        return found.data.url
+
+    async def listen(self, socket: ClientConnection, hand_in: HandIn) -> None:
+        ping = frames.encode(Frame(self._service, frames.CONTROL, {"type": "ping"}))
+        while True:
+            await socket.send(ping)
+            pinged = trio.current_time()
+            while data := await _next(socket, pinged + self._settings.ping_s):
+                try:
+                    await self._take(socket, frames.decode(data), hand_in)
+                except ValueError as error:
+                    log.warning("frame.unreadable", cause=str(error))
+
+    async def _take(self, socket: ClientConnection, frame: Frame, hand_in: HandIn) -> None:
+        if frame.method == frames.CONTROL:
+            if frame.headers.get("type") == "pong" and frame.payload:
+                self._settings = read_json(frame.payload, _Settings)
+        elif (payload := self._joiner.add(frame)) is not None:
+            event = read_json(payload, Envelope)
+            kind = event.header.event_type
+            acknowledge = partial(_acknowledge, socket, frame, trio.current_time(), kind == TAP)
+            if kind in (MESSAGE, TAP):
+                await hand_in(Push(partial(self._inbound.translate, event), acknowledge))
+            else:  # such as a read receipt, which Feishu would push for hours if it were refused
+                await acknowledge()
+
+
+async def _next(socket: ClientConnection, deadline: float) -> bytes | None:
+    with trio.move_on_at(deadline):
+        return await socket.recv(decode=False)
+    return None
+
+
+async def _acknowledge(socket: ClientConnection, frame: Frame, came: float, is_tap: bool) -> None:
+    headers = frame.headers | {"biz_rt": str(round((trio.current_time() - came) * 1000))}
+    answer = {"code": 200, "data": base64.b64encode(b"{}").decode() if is_tap else None}
+    payload = to_json(answer).encode()
+    await socket.send(frames.encode(frame._replace(headers=headers, payload=payload)))
