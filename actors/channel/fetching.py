@@ -127,8 +127,7 @@ class _Fetcher:
         await self._check_room(claimed_bytes)
         path.parent.mkdir(parents=True)
         size_bytes, digest = await self._download(fetch.file, path)
-        if not path.suffix:
-            path = path.rename(path.with_suffix(_extension_by_content(path)))
+        path = path if path.suffix else _named_by_content(path)
         await self._check_room(0)  # others were being fetched meanwhile
         manifest = {
             **{name: getattr(fetch, name) for name in ("receipt", "route", "sender")},
@@ -188,7 +187,8 @@ def _extension(file: RemoteFile) -> str:
     return _EXTENSIONS.get(file.mime or "", "")
 
 
-def _extension_by_content(path: Path) -> str:
+def _named_by_content(path: Path) -> Path:
     with path.open("rb") as file:
         head = file.read(12)
-    return next((name for mark, name in _SIGNATURES.items() if re.match(mark, head, re.S)), "")
+    found = (name for mark, name in _SIGNATURES.items() if re.match(mark, head, re.DOTALL))
+    return path.rename(path.with_suffix(next(found, "")))

@@ -1,7 +1,5 @@
 """The way of a request: from HTTP, past the token check and the faults, to a method and back."""
 
-import email
-import email.policy
 import json
 import re
 import time
@@ -11,19 +9,14 @@ from http.server import BaseHTTPRequestHandler
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 from tests.simulators import HOST
+from tests.simulators.multipart import parts_of
 from tests.simulators.telegram import rules
-from tests.simulators.telegram.faults import Effect
+from tests.simulators.faults import Effect
 from tests.simulators.telegram.methods import METHODS, canonical
 
 ROUTE = re.compile(r"/bot(?P<token>[^/]+)/(?P<method>[^/]*)")
 FILE_ROUTE = re.compile(r"/file/bot(?P<token>[^/]+)/(?P<path>.+)")
 GATEWAY_STATUSES = (502, 503, 504)
-
-
-@dataclass(frozen=True)
-class Upload:
-    name: str
-    data: bytes = field(repr=False)
 
 
 @dataclass
@@ -116,16 +109,6 @@ def _failure(fault):
     return rules.Refusal(fault.status, fault.description or phrase).body
 
 
-def _form(headers, body):
-    head = f"Content-Type: {headers['Content-Type']}\r\n\r\n".encode()
-    for part in email.message_from_bytes(head + body, policy=email.policy.HTTP).iter_parts():
-        name, data = (
-            part.get_param("name", header="content-disposition"),
-            part.get_payload(decode=True),
-        )
-        yield name, Upload(part.get_filename(), data) if part.get_filename() else data.decode()
-
-
 def _parameters(query, headers, body):
     content_type = headers.get_content_type()
     params = dict(parse_qsl(query, keep_blank_values=True))
@@ -135,7 +118,7 @@ def _parameters(query, headers, body):
         if content_type == "application/x-www-form-urlencoded":
             return params | dict(parse_qsl(body.decode(), keep_blank_values=True, errors="strict"))
         if content_type == "multipart/form-data":
-            return params | dict(_form(headers, body))
+            return params | dict(parts_of(headers, body))
         if content_type == "application/json":
             return params | json.loads(body)
     except (TypeError, ValueError):

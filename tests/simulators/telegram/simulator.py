@@ -5,7 +5,7 @@ import time
 
 from tests.simulators import Listener
 from tests.simulators.telegram.chats import BOT, Sent, typed, user, without
-from tests.simulators.telegram.faults import Effect, Fault
+from tests.simulators.faults import Faulty
 from tests.simulators.telegram.methods import METHODS, Account
 from tests.simulators.telegram.server import Server
 
@@ -19,7 +19,7 @@ def _captioned(caption):
     return {"caption" if name == "text" else "caption_entities": value for name, value in fields}
 
 
-class Telegram:
+class Telegram(Faulty):
     """Use as a context manager. The bot calls `{url}/bot{token}/{method}`.
 
     With `flood_burst`, a chat takes that many sends or edits at once and one a second after
@@ -34,6 +34,7 @@ class Telegram:
         self._changed = self._account.changed
         self._updates = self._account.updates
         self._server = Server(self._account, token)
+        self._faults = self._server.faults
         self._carriers = []  # Each update that carried a message, for `redeliver`.
         self.made = []  # The updates of people's actions, as opposed to those that were pushed.
         self._query_ids = itertools.count(9_000_001)
@@ -258,34 +259,10 @@ class Telegram:
             lines += [f"  {c.method} {c.status} {c.description or ''}" for c in self.calls[-10:]]
         raise AssertionError("\n".join(lines))
 
-    # What goes wrong. `times=None` lasts until cleared, and `when` is given a call's parameters.
-    # A fault meets calls as they arrive: a poll that is already waiting is answered as usual.
+    # What goes wrong
 
-    def fail(self, method, status, *, times=None, when=None, accept=False, **answer) -> Fault:
-        """Answer with a status, and optionally a `description` or, for 429, a `retry_after`."""
-        return self._inject(Effect.STATUS, method, times, when, accept, status=status, **answer)
-
-    def drop(self, method, *, accept, times=None, when=None) -> Fault:
-        """Close the connection unanswered, after the call took effect or without it."""
-        return self._inject(Effect.DROP, method, times, when, accept)
-
-    def hang(self, method, *, accept, times=None, when=None) -> Fault:
-        """Say nothing until released; then answer an accepted call and drop any other."""
-        return self._inject(Effect.HANG, method, times, when, accept)
-
-    def _inject(self, effect, method, times, when, accept, **answer):
-        assert method in ("*", "download") or method in METHODS, (
-            f"The simulator has no method {method!r}"
-        )
-        fault = Fault(self._changed, effect, method, times, when, accept, **answer)
-        with self._changed:
-            self._server.faults.append(fault)
-        return fault
-
-    def clear_faults(self):
-        with self._changed:
-            while self._server.faults:
-                self._server.faults.pop().clear()
+    def _has_method(self, method):
+        return method == "download" or method in METHODS
 
     def go_down(self):
         """Cut every connection and refuse new ones. People can still write."""

@@ -6,7 +6,7 @@ from contextlib import suppress
 from aiogram import methods, types
 from pydantic import BaseModel, TypeAdapter
 
-from tests.simulators.telegram.server import Upload
+from tests.simulators.multipart import Upload
 
 _NESTED = ("entities", "caption_entities", "reply_markup", "reply_parameters")
 

@@ -24,6 +24,7 @@ class Fault:
     accept: bool  # Whether the call takes effect before the fault strikes.
     status: int | None = None
     description: str | None = None
+    body: dict | None = None
     retry_after: int = 1
     hits: int = 0
     cleared: bool = False
@@ -57,3 +58,35 @@ class Fault:
             if not self.changed.wait_for(lambda: self.hits >= hits, timeout_s):
                 raise AssertionError(f"Fewer than {hits} hits after {timeout_s} s: {self}")
         return self
+
+
+class Faulty:
+    """What goes wrong at a simulator, which has `_changed`, `_faults` and `_has_method`.
+
+    `times=None` lasts until cleared, and `when` is given a call's parameters. A fault meets calls
+    as they arrive: one that is already waiting is answered as usual.
+    """
+
+    def fail(self, method, status, *, times=None, when=None, accept=False, **answer) -> Fault:
+        """Answer with a status, and optionally a `description`, a `body` or a `retry_after`."""
+        return self._inject(Effect.STATUS, method, times, when, accept, status=status, **answer)
+
+    def drop(self, method, *, accept, times=None, when=None) -> Fault:
+        """Close the connection unanswered, after the call took effect or without it."""
+        return self._inject(Effect.DROP, method, times, when, accept)
+
+    def hang(self, method, *, accept, times=None, when=None) -> Fault:
+        """Say nothing until released; then answer an accepted call and drop any other."""
+        return self._inject(Effect.HANG, method, times, when, accept)
+
+    def _inject(self, effect, method, times, when, accept, **answer):
+        assert method == "*" or self._has_method(method), f"There is no method {method!r}"
+        fault = Fault(self._changed, effect, method, times, when, accept, **answer)
+        with self._changed:
+            self._faults.append(fault)
+        return fault
+
+    def clear_faults(self):
+        with self._changed:
+            while self._faults:
+                self._faults.pop().clear()

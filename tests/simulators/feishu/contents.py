@@ -1,0 +1,39 @@
+"""What a client shows of a post or a card."""
+
+from tests.simulators.pushing.markdown import shown
+from tests.simulators.pushing.simulator import fields
+
+
+def read_post(post):
+    (body,) = post.values()
+    fields(body, {"content": list}, title=str)
+    for node in (node for row in body["content"] for node in row):
+        extra = {"text": {}, "code_block": {}, "a": {"href": str}}[node["tag"]]
+        fields(node, {"tag": str, "text": str, **extra}, style=list, language=str)
+    return "\n".join("".join(node["text"] for node in row) for row in body["content"])
+
+
+def read_card(card):
+    """Its text, and its buttons' values by their labels."""
+    fields(card, {"schema": str, "body": dict}, config=dict)
+    assert card["schema"] == "2.0"
+    texts, buttons = [], {}
+    for element in _leaves(card["body"]["elements"]):
+        if element["tag"] == "markdown":
+            fields(element, {"tag": str, "content": str}, element_id=str)
+            texts.append(shown(element["content"]))
+        else:
+            fields(element, {"tag": str, "text": dict, "behaviors": list}, type=str)
+            (behavior,) = element["behaviors"]
+            assert (element["tag"], behavior["type"]) == ("button", "callback")
+            assert element["text"]["tag"] == "plain_text"
+            buttons[element["text"]["content"]] = behavior["value"]
+    return "\n".join(texts), buttons
+
+
+def _leaves(elements):
+    for element in elements:
+        if element["tag"] in ("column_set", "column"):
+            yield from _leaves(element["columns" if element["tag"] == "column_set" else "elements"])
+        else:
+            yield element

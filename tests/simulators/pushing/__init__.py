@@ -1,0 +1,1 @@
+"""What the simulators of platforms that push over a WebSocket have in common."""
