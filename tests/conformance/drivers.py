@@ -1,4 +1,4 @@
-"""One allowed person's private chat, in the same terms on each platform.
+"""One allowed person's private chat and one listed group, in the same terms on each platform.
 
 A new channel adds a driver to `DRIVERS`, and must then pass the whole suite.
 """
@@ -6,65 +6,155 @@ A new channel adds a driver to `DRIVERS`, and must then pass the whole suite.
 from contextlib import contextmanager
 
 from tests.rig.host import OWNER, STRANGER, Host
+from tests.simulators.dingtalk import DingTalk
+from tests.simulators.feishu import Feishu
 from tests.simulators.telegram import Telegram, typecheck
 
 
-class TelegramChat:
-    actor = "telegram"
+class Chat:
+    """Tests share one, so it shows only what has come since `begin`."""
+
+    def __init__(self, platform, host):
+        self.platform, self.host = platform, host
+        self._seen = {}
 
     @classmethod
     @contextmanager
     def open(cls, folder, command):
-        with Telegram() as telegram, Host(folder, command, telegram) as host:
-            yield cls(telegram, host)
-        typecheck.check(telegram)
+        with cls.simulator() as platform, Host(folder, command) as host:
+            chat = cls(platform, host)
+            host.agent[cls.actor] = chat.table()
+            yield chat
 
-    def __init__(self, telegram, host):
-        self._telegram, self.host, self.secret = telegram, host, telegram.token
+    def begin(self):
+        self._seen = {place: len(self.platform.sent(place)) for place in (self.owner, self.group)}
+
+    def sent(self, place=None):
+        place = place or self.owner
+        return self.platform.sent(place)[self._seen.get(place, 0) :]
+
+    def texts(self, place=None):
+        return [sent.text for sent in self.sent(place)]
+
+    def wait_for(self, text, place=None):
+        return self.platform.wait_until(lambda: [s for s in self.sent(place) if text in s.text])[0]
+
+    def table(self):
+        people = {"allowed_users": [self.owner], "groups": {str(self.group): {}}}
+        return self.settings | people | {"api_url": self.platform.url, "pacing": False}
 
     def say(self, text):
-        return self._telegram.say(OWNER, text)
+        return self.platform.say(self.owner, text)
 
     def stranger_says(self, text):
-        self._telegram.say(STRANGER, text)
-
-    def send_file(self, name, data, caption):
-        self._telegram.document(OWNER, name, data, caption)
-
-    def redeliver(self, said):
-        self._telegram.redeliver(said, new_id=True)
+        self.platform.say(self.stranger, text)
 
     def press(self, shown, label):
-        self._telegram.tap(OWNER, shown, label)
+        self.platform.tap(self.owner, shown, label)
+
+    def spoil_sends(self, outcome):
+        """The next answer meets it. Returns a fault that can be waited for."""
+        is_answer = {"when": lambda params: "echo: " in str(params)}
+        if outcome == "unknown":
+            return self.platform.drop(self.send, accept=True, times=1, **is_answer)
+        if outcome == "hanging":
+            return self.platform.hang(self.send, accept=True, times=1, **is_answer)
+        status, body = self.refusals[outcome]
+        times = None if outcome == "rejected" else 1  # a channel may have more than one way
+        return self.platform.fail(self.send, status, times=times, body=body, **is_answer)
+
+
+class TelegramChat(Chat):
+    actor, send = "telegram", "sendMessage"
+    owner, stranger, group = OWNER, STRANGER, -100_500
+    refusals = {"not_sent": (503, None), "throttled": (429, None), "rejected": (403, None)}
+
+    @staticmethod
+    @contextmanager
+    def simulator():
+        with Telegram() as telegram:
+            yield telegram
+        typecheck.check(telegram)
+
+    @property
+    def settings(self):
+        return {"token": self.platform.token, "previews": False}
+
+    @property
+    def credentials(self):
+        return [self.platform.token]
+
+    def say_in_group(self, text):
+        self.platform.say(OWNER, f"@{self.platform.bot['username']} {text}", chat_id=self.group)
+
+    def send_file(self, name, data):
+        self.platform.document(OWNER, name, data)
+
+    def redeliver(self, said):
+        self.platform.redeliver(said, new_id=True)
+
+    def lose_acknowledgements(self):
+        return self.platform.drop("getUpdates", accept=False, when=lambda p: "offset" in p)
 
     def is_all_acknowledged(self):
-        return not self._telegram.unconfirmed
+        return not self.platform.unconfirmed
 
     def has_handed_out(self, text):
-        polls = self._telegram.calls_to("getUpdates")
-        return any(text in str(poll.result) for poll in polls)
-
-    def wait_for(self, text):
-        return self._telegram.wait_for(OWNER, text)
-
-    def texts(self):
-        return self._telegram.texts(OWNER)
-
-    def spoil_sends(self, outcome, times=1):
-        """Returns a fault that can be waited for and cleared."""
-        telegram = self._telegram
-        if outcome == "unknown":
-            return telegram.drop("sendMessage", accept=True, times=times)
-        if outcome == "hanging":
-            return telegram.hang("sendMessage", accept=True, times=times)
-        status = {"not_sent": 503, "throttled": 429, "rejected": 403}[outcome]
-        return telegram.fail("sendMessage", status, times=times)
-
-    def go_down(self):
-        self._telegram.go_down()
-
-    def come_up(self):
-        self._telegram.come_up()
+        return any(text in str(poll.result) for poll in self.platform.calls_to("getUpdates"))
 
 
-DRIVERS = [TelegramChat]
+class PushedChat(Chat):
+    send = "send"
+
+    @property
+    def credentials(self):
+        return self.platform.credentials
+
+    def say_in_group(self, text):
+        self.platform.say(self.owner, text, group=self.group)
+
+    def send_file(self, name, data):
+        self.platform.document(self.owner, name, data)
+
+    def redeliver(self, said):
+        self.platform.redeliver(said)
+
+    def lose_acknowledgements(self):
+        return self.platform.drop("acknowledge", accept=False)
+
+    def is_all_acknowledged(self):
+        return not self.platform.unacknowledged
+
+    def has_handed_out(self, text):
+        return any(push.socket and text in str(push.payload) for push in self.platform.pushes)
+
+
+class DingTalkChat(PushedChat):
+    actor, simulator = "dingtalk", DingTalk
+    owner, stranger, group = DingTalk.owner, DingTalk.stranger, DingTalk.group
+    refusals = {
+        "not_sent": (503, None),
+        "throttled": (403, {"code": "Forbidden.AccessDenied.QpsLimitForApi", "message": ""}),
+        "rejected": (400, {"code": "group.disbanded", "message": ""}),
+    }
+
+    @property
+    def settings(self):
+        return self.platform.table | {"card_template_id": DingTalk.template_id}
+
+
+class FeishuChat(PushedChat):
+    actor, simulator = "feishu", Feishu
+    owner, stranger, group = Feishu.owner, Feishu.stranger, Feishu.group
+    refusals = {
+        "not_sent": (503, None),
+        "throttled": (400, {"code": 230020, "msg": "frequency limit"}),
+        "rejected": (400, {"code": 230053, "msg": "the user has stopped the bot"}),
+    }
+
+    @property
+    def settings(self):
+        return self.platform.table | {"previews": False}
+
+
+DRIVERS = [TelegramChat, DingTalkChat, FeishuChat]

@@ -7,14 +7,11 @@ from pathlib import Path
 
 import pytest
 
-from tests.conformance.drivers import DRIVERS
+from holdfast.protocol.config_file import load_config
 
 
-@pytest.fixture(params=DRIVERS, ids=lambda driver: driver.actor)
-def chat(request, tmp_path, agents):
-    with request.param.open(tmp_path, agents.command) as chat:
-        chat.host.start()
-        yield chat
+def table_of(chat):
+    return load_config(chat.host.file).agents["main"].channels[chat.actor]
 
 
 def test_a_message_that_is_delivered_twice_is_answered_once(chat):
@@ -37,12 +34,47 @@ def test_nothing_is_acknowledged_before_it_is_stored(chat):
     chat.host.wait_until(chat.is_all_acknowledged)
 
 
+def test_a_kill_between_the_commit_and_the_acknowledgement_gives_one_turn(chat, agents):
+    with chat.lose_acknowledgements():
+        chat.say("work once")
+        turn = agents.turn("work once")
+        chat.host.kill(chat.actor)
+        assert not chat.is_all_acknowledged()
+    chat.host.wait_until(chat.is_all_acknowledged)
+    turn.end("done")
+    chat.wait_for("done")
+    chat.host.wait_until_quiet()
+    assert (len(agents.turns), chat.texts()) == (1, ["done"])
+
+
 def test_a_stranger_gets_no_turn_and_leaves_a_reason(chat, agents):
     chat.stranger_says("let me in")
-    reasons = chat.host.wait_until(
-        lambda: chat.host.column("SELECT reason FROM receipts WHERE reason > ''")
-    )
+    sql = "SELECT reason FROM receipts WHERE reason > '' AND sender = ?"
+    reasons = chat.host.wait_until(lambda: chat.host.column(sql, str(chat.stranger)))
     assert (reasons, agents.turns) == (["not_allowlisted"], [])
+
+
+def test_a_mention_in_a_group_is_answered_there_and_left_out_of_the_prompt(chat, agents):
+    chat.say_in_group("work for @ann")
+    turn = agents.turn("work for")
+    turn.end("for the group")
+    chat.wait_for("for the group", chat.group)
+    assert turn.text.strip() == "> work for @ann"
+    assert chat.texts() == []
+
+
+def test_what_an_agent_writes_is_never_the_platforms_own_markup(chat, agents):
+    text = '<at id=all></at> <at user_id="all">x</at> 2*3*4 __init__ &lt; ![a]'
+    chat.say("work")
+    agents.turn("work").end(f"**Bold** {text}")
+    assert chat.wait_for("Bold").text == f"Bold {text}"
+
+
+def test_a_huge_answer_arrives_as_a_file(chat, agents):
+    chat.say("work")
+    agents.turn("work").end(answer := "a line of the answer 界\n" * 2000)
+    (file,) = chat.platform.wait_until(lambda: [sent for sent in chat.sent() if sent.data])
+    assert file.data.decode().strip() == answer.strip()
 
 
 def test_a_long_answer_arrives_whole_and_in_order(chat, agents):
@@ -75,11 +107,16 @@ def test_a_rejected_answer_is_final_and_told(chat):
 
 @pytest.mark.parametrize("outcome", ["unknown", "hanging"])
 def test_a_send_that_may_have_been_taken_is_repeated_only_by_a_person(chat, outcome):
+    """Or by holdfast, with a key by which the platform takes it once."""
     fault = chat.spoil_sends(outcome)
     chat.say("one")
     fault.wait()
     if outcome == "hanging":
         chat.host.kill(chat.actor)
+    if table_of(chat).dedupes_s:
+        chat.host.wait_until_quiet()
+        assert (chat.texts(), chat.host.holds()) == (["echo: one"], [])
+        return
     notice = chat.wait_for("may not have arrived")
     assert chat.texts().count("echo: one") == 1
     chat.press(notice, "Send again")
@@ -88,23 +125,27 @@ def test_a_send_that_may_have_been_taken_is_repeated_only_by_a_person(chat, outc
 
 def test_a_button_answers_a_request_for_permission(chat, agents):
     chat.say("work")
-    answer = agents.turn("work").ask("make deploy")
+    answer = (turn := agents.turn("work")).ask("make deploy")
     chat.press(chat.wait_for("make deploy"), "Allow")
     assert answer() == "allow"
+    turn.end("deployed")
 
 
 def test_a_file_reaches_the_agent_under_a_name_of_holdfasts(chat, agents):
-    chat.send_file("../../notes.TXT", b"contents", "read this")
-    path = Path(re.search(r": (/.*)\]", agents.turn("read this").notes)[1])
+    chat.send_file("../../notes.TXT", b"contents")
+    (turn,) = agents.wait_until(lambda: agents.turns)
+    path = Path(re.search(r": (/.*)\]", turn.notes)[1])
     assert (path.name, path.read_bytes()) == ("document.txt", b"contents")
     assert path.is_relative_to(chat.host.state_dir / "agents/main/attachments")
 
 
 def test_an_outage_shows_in_the_status_and_ends_by_itself_with_no_secret_told(chat):
-    chat.go_down()
+    chat.platform.go_down()
     chat.say("meanwhile")
     trouble = chat.host.wait_until(lambda: chat.host.actors(chat.actor)[0].trouble)
-    chat.come_up()
+    chat.platform.come_up()
     chat.wait_for("echo: meanwhile")
-    assert chat.host.actors(chat.actor)[0].trouble is None
-    assert chat.secret not in trouble + chat.host.log.read_text()
+    chat.host.wait_until(lambda: chat.host.actors(chat.actor)[0].trouble is None)
+    ledger = b"".join(path.read_bytes() for path in chat.host.state_dir.rglob("receipts.sqlite*"))
+    told = (trouble + chat.host.log.read_text()).encode() + ledger
+    assert [secret for secret in chat.credentials if secret.encode() in told] == []

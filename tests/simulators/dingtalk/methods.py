@@ -73,7 +73,9 @@ class Methods(Simulator):
         kind, content = self._robot_message(call, openConversationId=str)
         if call.body["openConversationId"] not in self.groups:
             raise refusal(400, "invalid.openConversationId")
-        return {"processQueryKey": self._post(call, call.body["openConversationId"], kind, content).id}
+        return {
+            "processQueryKey": self._post(call, call.body["openConversationId"], kind, content).id
+        }
 
     @method("POST", "/v1.0/robot/oToMessages/batchSend", sends=True)
     def to_people(self, call):

@@ -155,7 +155,9 @@ class Methods(Simulator):
         entity = self._advance(call, card_id)
         if not entity.card["config"]["streaming_mode"] or self.now() > entity.since + STREAMING_S:
             raise refusal(300309, "streaming mode is closed")
-        (element,) = (e for e in entity.card["body"]["elements"] if e.get("element_id") == element_id)
+        (element,) = (
+            e for e in entity.card["body"]["elements"] if e.get("element_id") == element_id
+        )
         element["content"] = call.body["content"]
         entity.sent.text, entity.sent.buttons = read_card(entity.card)
         return done()
@@ -180,7 +182,9 @@ class Methods(Simulator):
         if not self._is_good((call.headers["Authorization"] or "").removeprefix("Bearer ")):
             raise refusal(99991663, "Invalid access token for authorization.")
         if permission and permission not in self.permissions:
-            raise refusal(99991672, f"Access denied. One of these scopes is required: [{permission}]")
+            raise refusal(
+                99991672, f"Access denied. One of these scopes is required: [{permission}]"
+            )
 
     def _find(self, call, message_id):
         self._authorise(call, "im:message")
@@ -212,7 +216,9 @@ class Methods(Simulator):
         if kind != "interactive":
             text = content["text"] if kind == "text" else read_post(content)
             return self._show(call, chat, kind, text, **place)
-        entity = self._entities[content["data"]["card_id"]] if "type" in content else Entity(content, 0)
+        entity = (
+            self._entities[content["data"]["card_id"]] if "type" in content else Entity(content, 0)
+        )
         assert entity.sent is None, "a card is sent once"
         text, buttons = read_card(entity.card)
         entity.sent = self._show(call, chat, kind, text, buttons=buttons, **place)

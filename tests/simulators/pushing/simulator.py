@@ -170,7 +170,7 @@ class Simulator(Faulty):
         raise ConnectionAbortedError
 
     def _has_method(self, name):
-        return name == "send" or name in self._methods
+        return name in ("send", "acknowledge") or name in self._methods
 
     def calls_to(self, name):
         return [call for call in self.calls if call.method == name]
@@ -221,6 +221,8 @@ class Simulator(Faulty):
         self._changed.notify_all()
 
     def _acknowledged(self, socket, frame_id, answer):
+        if any(fault.matches("acknowledge", answer) for fault in self._faults):
+            return  # it is lost on its way
         for push in self.pushes:
             if push.frame_id == frame_id:
                 assert push.socket is socket, "an ack belongs on the connection that delivered"

@@ -1,7 +1,7 @@
 """A strict Telegram Bot API on loopback. Start at `Telegram`."""
 
-from tests.simulators.telegram.chats import Sent
 from tests.simulators.faults import Fault
+from tests.simulators.telegram.chats import Sent
 from tests.simulators.telegram.server import Call
 from tests.simulators.telegram.simulator import Telegram
 

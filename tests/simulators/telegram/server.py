@@ -3,15 +3,15 @@
 import json
 import re
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 from tests.simulators import HOST
+from tests.simulators.faults import Effect
 from tests.simulators.multipart import parts_of
 from tests.simulators.telegram import rules
-from tests.simulators.faults import Effect
 from tests.simulators.telegram.methods import METHODS, canonical
 
 ROUTE = re.compile(r"/bot(?P<token>[^/]+)/(?P<method>[^/]*)")

@@ -4,8 +4,8 @@ import itertools
 import time
 
 from tests.simulators import Listener
-from tests.simulators.telegram.chats import BOT, Sent, typed, user, without
 from tests.simulators.faults import Faulty
+from tests.simulators.telegram.chats import BOT, Sent, typed, user, without
 from tests.simulators.telegram.methods import METHODS, Account
 from tests.simulators.telegram.server import Server
 
