@@ -198,7 +198,7 @@ class Delivery(Record, frozen=True):
     is_answer: bool
     attempt: int
     due_ms: int
-    key: str = ""  # the same for each attempt, and unlike that of any other ledger's message
+    key: str = ""  # the same for each attempt until a person sends it again; unlike any other
 
 
 class ToolCall(Record, frozen=True):

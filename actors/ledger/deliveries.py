@@ -28,7 +28,9 @@ BATCH = 64
 BATCH_CHARS = 4_000_000
 LONGEST_BACKOFF_S = 60
 
-COLUMNS = "id, route, message, is_answer, attempt, due_ms, (SELECT uuid FROM ledger) || ':' || id"
+# `since_ms` gives a new key to what a person sends again, and to an id that a restore has freed.
+_KEY = "(SELECT uuid FROM ledger) || ':' || id || ':' || since_ms"
+COLUMNS = f"id, route, message, is_answer, attempt, due_ms, {_KEY}"
 
 
 def as_delivery(row: Row) -> Delivery:
@@ -145,13 +147,15 @@ def _settle(books: Books, delivery: int, outcome: SendOutcome) -> None:
         )
         if not _may_arrive_twice(books, delivery):
             outcome = NotSent(outcome.cause)
+    is_late = books.now_ms >= since_ms + DELIVERY_RETRY_S * 1000
+    is_unsure = books.value("SELECT unsure_ms FROM outbox WHERE id = ?", delivery)
+    if isinstance(outcome, NotSent) and is_late and is_unsure:
+        outcome = Unknown(outcome.cause)
     reason = None
     match outcome:
         case Sent(platform_id):
             books.move(delivery, DeliveryState.SENT, platform_id=platform_id, cause=None)
-        case NotSent(cause, retry_after_s, moved_to) if (
-            books.now_ms < since_ms + DELIVERY_RETRY_S * 1000
-        ):
+        case NotSent(cause, retry_after_s, moved_to) if not is_late:
             if moved_to:
                 rooms.move_room(MoveRoom(room_of(route), moved_to), books)
             backoff_s = min(0.5 * 2 ** min(failures, 10), LONGEST_BACKOFF_S)
