@@ -141,7 +141,7 @@ def test_a_wrong_proxy_is_named_without_its_password():
 async def test_certificates_are_loaded_once_and_only_for_tls(serve, monkeypatch):
     loads, load = [], httpx.create_ssl_context
     monkeypatch.setattr(httpx, "create_ssl_context", lambda: loads.append(1) or load())
-    http._tls_context.cache_clear()
+    http.tls_context.cache_clear()
     address = await serve(OK)
     await post(f"http://{address}")
     assert not loads

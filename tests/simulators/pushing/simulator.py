@@ -7,6 +7,7 @@ import time
 import traceback
 from collections import defaultdict
 from dataclasses import dataclass, field
+from functools import partial
 from threading import Condition
 
 from tests.simulators import HOST, Listener
@@ -144,7 +145,7 @@ class Simulator(Faulty):
             verb, path, sends = function.route
             if verb == call.verb and (found := path.fullmatch(call.path)):
                 call.method = name
-                return lambda: function(call, *found.groups()), [name, "send"][: 1 + sends]
+                return partial(function, call, *found.groups()), [name, "send"][: 1 + sends]
         self.mistakes.append(f"There is no {call.verb} {call.path}")
         return lambda: None, []
 
