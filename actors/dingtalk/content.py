@@ -23,7 +23,7 @@ def said_in(body: Body, origin: Origin, names: Sequence[str]) -> Said:
     """
     content = body.content or Content()
     if body.kind == "text":
-        content = Content(text=body.text and body.text.content)
+        content = Content(text=body.text.content if body.text else None)
     elif content.rich_text:
         content = Content(rich_text=_without_the_robot(content.rich_text, origin))
     text, files = _read(body.kind, content)

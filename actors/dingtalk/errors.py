@@ -4,7 +4,7 @@ from holdfast.actors.channel.calls import Failure, Verdict
 from holdfast.actors.channel.http import Response, classify
 from holdfast.protocol.messages.channel import NotSent, Rejected, Unknown
 
-STALE_TOKEN = frozenset(
+STALE_TOKEN: frozenset[int | str] = frozenset(
     {"InvalidAuthentication", "invalidParameter.token.invalid", "token.notExisted", 40014, 42001}
 )
 NO_SUCH_GROUP = "invalid.openConversationId"

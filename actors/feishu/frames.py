@@ -34,7 +34,7 @@ def encode(frame: Frame) -> bytes:
         (_HEADERS, _field(1, key.encode()) + _field(2, value.encode()))
         for key, value in frame.headers.items()
     ]
-    fields = [*numbers, *headers, *frame.others, (_PAYLOAD, frame.payload)]
+    fields: list[Field] = [*numbers, *headers, *frame.others, (_PAYLOAD, frame.payload)]
     return b"".join(_field(*field) for field in sorted(fields, key=lambda field: field[0]))
 
 
