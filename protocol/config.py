@@ -26,6 +26,7 @@ from holdfast.protocol.config_values import (
     Switch,
     Table,
     Text,
+    Tools,
     Url,
     over,
 )
@@ -45,6 +46,14 @@ class Project(Table, frozen=True):
     cwd: Location | None = None
     env: Environment = {}
     mode: Text | None = None
+    tools: Tools = Tools()
+
+
+class McpServer(Table, frozen=True):
+    """A program that the agent starts for the conversations whose `tools` list it."""
+
+    command: Command = ()
+    env: Environment = {}
 
 
 class Voice(Table, frozen=True):
@@ -114,6 +123,8 @@ class Agent(Table, frozen=True):
     ] = 32
     routes: dict[Route, RouteSettings] = {}
     projects: dict[str, Project] = {}
+    mcp_servers: dict[str, McpServer] = {}
+    tools: Tools = Tools()
     max_file_mb: Count = 20
     max_attachments_mb: Count = 1024
     voice: Voice | None = None
@@ -128,10 +139,10 @@ class Agent(Table, frozen=True):
 
     def placed(self, route: Route | None, project: str | None) -> "Agent":
         """The settings for a conversation of this route, in this project. Raises `KeyError`."""
-        agent = replace(self, cwd=self.route(route).cwd or self.cwd)
-        if project is None:
-            return agent
-        place = self.projects[project]
+        chat = self.route(route)
+        place = Project() if project is None else self.projects[project]
+        tools = over(place.tools.within(chat.tools or Tools()), self.tools)
+        agent = replace(self, cwd=chat.cwd or self.cwd, tools=tools)
         if place.command or place.preset:
             agent = replace(agent, command=place.command, preset=place.preset, mode=None)
         return replace(

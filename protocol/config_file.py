@@ -16,12 +16,14 @@ from holdfast.protocol.config import (
     Agent,
     Config,
     Mail,
+    McpServer,
     Project,
     Voice,
 )
 from holdfast.protocol.config_channels import Channel
 from holdfast.protocol.config_policies import check_policies, local_zone
 from holdfast.protocol.config_tables import ConfigError, Key, naming, read_table, suggestion
+from holdfast.protocol.config_tools import check_tools
 from holdfast.protocol.config_values import Group, RouteSettings, over
 from holdfast.protocol.presets import PRESETS
 from holdfast.protocol.records import CLI, Route, address_of, channel_of
@@ -138,14 +140,19 @@ def _agent(name: str, agent: Agent, folder: Path) -> Agent:
         _check_name((*key, "projects", project))
     channels = {n: _channel(table, folder, (*key, n)) for n, table in agent.channels.items()}
     agent = replace(agent, **channels)
-    return replace(
+    checked = replace(
         _program(agent, folder, key),
+        mcp_servers={
+            n: _server(s, folder, (*key, "mcp_servers", n)) for n, s in agent.mcp_servers.items()
+        },
         pause_root=agent.pause_root and _absolute(agent.pause_root, folder, (*key, "pause_root")),
         projects={n: _program(p, folder, (*key, "projects", n)) for n, p in agent.projects.items()},
         routes=_routes(agent, folder, (*key, "routes")),
         voice=agent.voice and _voice(agent.voice, folder, (*key, "voice")),
         mail=agent.mail and _mail(agent.mail, agent, folder, (*key, "mail")),
     )
+    check_tools(agent, key)
+    return checked
 
 
 def _check_name(key: Key) -> None:
@@ -160,11 +167,18 @@ def _program(table: P, folder: Path, key: Key) -> P:
         near = suggestion(table.preset, PRESETS)
         fix = f'Did you mean "{near}"?' if near else "For any other agent, set command."
         raise ConfigError((*key, "preset"), f"must be one of {', '.join(PRESETS)}. {fix}")
+    return replace(_located(table, folder, key), command=_runnable(table, folder, key))
+
+
+def _server(table: McpServer, folder: Path, key: Key) -> McpServer:
+    return replace(table, command=_runnable(table, folder, key))
+
+
+def _runnable(table: Agent | Project | McpServer, folder: Path, key: Key) -> tuple[str, ...]:
     for variable in table.env:
         if not re.fullmatch(r"[^=\0]+", variable):
             raise ConfigError((*key, "env", variable), 'is no variable. Write NAME = "value".')
-    command = table.command and _command(table.command, folder, (*key, "command"))
-    return replace(_located(table, folder, key), command=command)
+    return table.command and _command(table.command, folder, (*key, "command"))
 
 
 def _located(table: L, folder: Path, key: Key) -> L:

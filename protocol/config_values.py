@@ -110,6 +110,33 @@ class Schedules(Table, frozen=True):
     timezone: Text | None = None  # of the quiet hours
 
 
+Names = Annotated[tuple[str, ...], Meta(description='a list of names, such as ["one", "two"]')]
+
+
+class Tools(Table, frozen=True):
+    """Which of the agent's MCP servers a conversation gets, and which of the agent's own tools."""
+
+    servers: Names | None = None
+    allowed: Names | None = None
+    excluded: Names | None = None
+
+    def within(self, other: "Tools") -> "Tools":
+        """Only what both give. What one of them leaves out is the other's."""
+
+        def common(mine: Names | None, theirs: Names | None) -> Names | None:
+            if mine is None or theirs is None:
+                return theirs if mine is None else mine
+            return tuple(name for name in mine if name in theirs)
+
+        return Tools(
+            servers=common(self.servers, other.servers),
+            allowed=common(self.allowed, other.allowed),
+            excluded=other.excluded
+            if self.excluded is None
+            else self.excluded + (other.excluded or ()),
+        )
+
+
 class RouteSettings(Table, frozen=True):
     """What differs for one chat. What a topic's leaves out is taken from its group's."""
 
@@ -118,6 +145,7 @@ class RouteSettings(Table, frozen=True):
     approvals: Approvals | None = None
     instructions: Text | None = None
     cwd: Location | None = None
+    tools: Tools | None = None
 
 
 class Group(RouteSettings, frozen=True):
@@ -150,6 +178,8 @@ def over(table: T, *defaults: Table | None) -> T:
     for default in filter(None, defaults):
         gaps = (name for name in table.__struct_fields__ if getattr(table, name) is None)
         table = replace(table, **{name: getattr(default, name, None) for name in gaps})
+        if tools := getattr(table, "tools", None):  # key by key, so that none drops a filter
+            table = replace(table, tools=over(tools, getattr(default, "tools", None)))
     return table
 
 

@@ -20,6 +20,7 @@ PRESETS = {
         ("qwen", "--acp"),
         install="npm install -g @qwen-code/qwen-code",
         login="run `qwen` and then /auth.",
+        env={"QWEN_CODE_DISABLE_CRON": "1"},
         mode="default",
     ),
     "opencode": Preset(
@@ -41,6 +42,7 @@ PRESETS = {
         ("claude-agent-acp",),
         install="npm install -g @agentclientprotocol/claude-agent-acp",
         login="run `claude-agent-acp --cli auth login`.",
+        env={"CLAUDE_CODE_DISABLE_CRON": "1"},
         mode="default",
     ),
     "codex": Preset(

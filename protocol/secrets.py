@@ -6,7 +6,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from holdfast.protocol.config import Agent, Config, Project
+from holdfast.protocol.config import Agent, Config, McpServer, Project
 from holdfast.protocol.config_channels import Channel, Telegram
 from holdfast.protocol.config_file import check_proxy, check_tokens_differ, read_text, variable_in
 from holdfast.protocol.config_tables import ConfigError, Key
@@ -14,6 +14,7 @@ from holdfast.protocol.config_tables import ConfigError, Key
 TOKEN_VARIABLE = "TELEGRAM_BOT_TOKEN"
 
 _BOT_TOKEN = re.compile(r"[0-9]+:[A-Za-z0-9_-]+")
+_ORDINARY = {"HOME", "LANG", "PATH", "SHELL", "TMPDIR", "TZ", "USER"}
 
 
 def resolve_secrets(config: Config, environ: Mapping[str, str]) -> tuple[Config, dict[str, str]]:
@@ -34,17 +35,23 @@ def resolve_secrets(config: Config, environ: Mapping[str, str]) -> tuple[Config,
                 raise ConfigError(
                     ("agents", name, *key), "would give the agent a chat secret. Remove it."
                 )
+    # Inherited, a server's secret would reach the conversations that do not get the server.
+    servers = [server for agent in config.agents.values() for server in agent.mcp_servers.values()]
+    withheld = {variable_in(value) for server in servers for value in server.env.values()}
+    withheld = withheld - _ORDINARY | {TOKEN_VARIABLE}
     environment = {
         variable: value
         for variable, value in environ.items()
-        if variable != TOKEN_VARIABLE and not is_secret(value)
+        if variable not in withheld and not is_secret(value)
     }
     return replace(config, agents=agents), environment
 
 
 def _given_to_programs(agent: Agent) -> Iterator[tuple[Key, str]]:
-    programs: dict[Key, Agent | Project] = {("projects", n): p for n, p in agent.projects.items()}
-    for key, program in [((), agent), *programs.items()]:
+    programs: dict[Key, Agent | Project | McpServer] = {(): agent}
+    programs |= {("projects", n): p for n, p in agent.projects.items()}
+    programs |= {("mcp_servers", n): s for n, s in agent.mcp_servers.items()}
+    for key, program in programs.items():
         yield (*key, "command"), " ".join(program.command)
         yield from (((*key, "env", name), value) for name, value in program.env.items())
 
@@ -65,6 +72,10 @@ def _resolve(name: str, agent: Agent, environ: Mapping[str, str]) -> Agent:
         env=resolved(agent.env),
         projects={
             n: replace(p, env=resolved(p.env, "projects", n)) for n, p in agent.projects.items()
+        },
+        mcp_servers={
+            n: replace(s, env=resolved(s.env, "mcp_servers", n))
+            for n, s in agent.mcp_servers.items()
         },
         voice=voice,
         **{n: _channel(table, environ, (*key, n)) for n, table in agent.channels.items()},

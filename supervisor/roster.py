@@ -43,7 +43,8 @@ def settings_for(actor: str, agent: Agent) -> Agent:
     """An agent's settings without the secrets that this actor has no use for."""
     if actor != "session":
         projects = {name: replace(project, env={}) for name, project in agent.projects.items()}
-        agent = replace(agent, env={}, projects=projects)
+        servers = {name: replace(server, env={}) for name, server in agent.mcp_servers.items()}
+        agent = replace(agent, env={}, projects=projects, mcp_servers=servers)
     if agent.voice and actor not in agent.channels:
         agent = replace(agent, voice=replace(agent.voice, api_key=None))
     others: dict[str, Any] = dict.fromkeys(agent.channels.keys() - {actor})

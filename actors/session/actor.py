@@ -8,6 +8,7 @@ import trio
 
 from holdfast.actors.runloop import Actor
 from holdfast.actors.session.keeper import Keeper
+from holdfast.actors.session.outfit import Outfit
 from holdfast.actors.session.process import AgentProcess
 from holdfast.actors.session.station import Station
 from holdfast.actors.session.toolbox import Toolbox
@@ -47,7 +48,12 @@ async def _keep_agent(actor: Actor, ledger: Ledger, bell: Bell) -> LastWord | No
         agent = actor.agent.placed(orders.route, project)
     except KeyError:
         return StartFailed(words.no_project(project))
-    process = AgentProcess(agent, actor.paths.tree(actor.launch.sender.epoch))
+    lease = actor.launch.sender.epoch
+    try:
+        outfit = Outfit(agent, actor.paths.tools(lease).directory)
+    except (OSError, ValueError) as error:
+        return StartFailed(words.failed(str(error)))
+    process = AgentProcess(agent, outfit, actor.paths.tree(lease))
     toolbox = Toolbox(actor, ledger, agent.cwd)
     station = Station(
         agent=agent,

@@ -5,7 +5,7 @@ from pathlib import Path
 import trio
 
 from holdfast.actors.session import acp
-from holdfast.actors.session.process import preset_of
+from holdfast.actors.session.outfit import preset_of
 from holdfast.actors.session.rpc import Disconnected, RemoteError
 from holdfast.actors.session.session import Impossible, Session, greet
 from holdfast.actors.session.station import Station

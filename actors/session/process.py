@@ -2,7 +2,6 @@
 
 import os
 import re
-import secrets
 import subprocess
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
@@ -15,10 +14,10 @@ import trio
 from holdfast.actors import processes
 from holdfast.actors.processes import Census, Exit, Process, Reaper, Tree
 from holdfast.actors.session.acp import mend
+from holdfast.actors.session.outfit import Outfit
 from holdfast.actors.session.rpc import Connection
 from holdfast.protocol.config import Agent
 from holdfast.protocol.log import log, redact
-from holdfast.protocol.presets import PRESETS, Preset
 
 STDERR_BYTES = 8192
 DRAIN_S = 0.3
@@ -28,14 +27,10 @@ _SECRET_NAME = re.compile("KEY|TOKEN|SECRET|PASSWORD")
 _COLOURS = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 
 
-def preset_of(agent: Agent) -> Preset:
-    return PRESETS[agent.preset] if agent.preset else Preset(agent.command)
-
-
 class AgentProcess:
-    def __init__(self, agent: Agent, record: Path) -> None:
-        preset = preset_of(agent)
-        self.command = agent.command or preset.command
+    def __init__(self, agent: Agent, outfit: Outfit, record: Path) -> None:
+        self.outfit = outfit
+        self.command = outfit.command
         self.connection = Connection()
         self.patience_s = 1.0  # for it to exit by itself, once its input is closed
         self._cwd = agent.cwd
@@ -45,14 +40,7 @@ class AgentProcess:
         self._exit = Exit()
         self._stderr = bytearray()
         self._stderr_ended = trio.Event()
-        self._environment = {
-            **{name: os.path.expanduser(value) for name, value in preset.env.items()},  # noqa: PTH111
-            **{name: secrets.token_urlsafe() for name in preset.passwords},
-            **os.environ,
-            **agent.env,
-            "PWD": agent.cwd,
-            processes.MARKER_VARIABLE: self._tree.marker,
-        }
+        self._environment = outfit.environment | {processes.MARKER_VARIABLE: self._tree.marker}
 
     @asynccontextmanager
     async def owning(self) -> AsyncIterator[None]:
@@ -136,7 +124,7 @@ class AgentProcess:
 
     def presentable(self, text: str, keep_chars: int = 1000) -> str:
         """The start (or, if negative, the end) of an agent's own words, without its keys."""
-        keys = (v for k, v in self._environment.items() if _SECRET_NAME.search(k) and len(v) >= 8)
+        keys = (v for k, v in self.outfit.variables if _SECRET_NAME.search(k) and len(v) >= 8)
         text = redact(mend(text), keys).strip()
         return text[:keep_chars] if keep_chars > 0 else text[keep_chars:]
 

@@ -9,7 +9,7 @@ import trio
 
 from holdfast.actors.session import acp
 from holdfast.actors.session.offers import Offers
-from holdfast.actors.session.process import preset_of
+from holdfast.actors.session.outfit import preset_of
 from holdfast.actors.session.rpc import Connection, Handler, RemoteError, RequestId
 from holdfast.actors.session.station import Station
 from holdfast.actors.words import errands as words
@@ -55,7 +55,9 @@ class Session:
         self._can = can
         self._agent = station.agent
         self._news = station.bell
-        self._place = {"cwd": station.agent.cwd, "mcpServers": station.toolbox.servers}
+        outfit = station.process.outfit
+        servers = [*station.toolbox.servers, *outfit.servers]
+        self._place = {"cwd": station.agent.cwd, "mcpServers": servers, **outfit.session}
         self._unseen: set[str] = set()
         self._tail = ""
         self.listen()

@@ -13,8 +13,8 @@ from holdfast.actors import memory
 from holdfast.actors.processes import ticks_now
 from holdfast.actors.session import acp
 from holdfast.actors.session.content import content_of, name_to_check
+from holdfast.actors.session.outfit import preset_of
 from holdfast.actors.session.permissions import Permissions
-from holdfast.actors.session.process import preset_of
 from holdfast.actors.session.rpc import Disconnected, RemoteError, RequestId
 from holdfast.actors.session.session import Session
 from holdfast.actors.session.station import Station

@@ -12,13 +12,13 @@ TIMEOUT_S = 90  # An agent may have to start first, on a busy machine.
 
 
 @contextmanager
-def conversation_with(name, folder):
+def conversation_with(name, folder, **settings):
     scratch, cwd = folder / "agent", folder / "work"
     cwd.mkdir()
     with FakeModel() as model, Telegram() as telegram, Host(folder, None, telegram) as host:
         host.environment |= recipes.RECIPES[name](scratch, model.url)
         del host.agent["command"]
-        host.start(preset=name, cwd=str(cwd))
+        host.start(preset=name, cwd=str(cwd), **settings)
         yield Conversation(name, host, telegram, model, cwd, recipes.frame_log(scratch))
 
 
@@ -50,6 +50,11 @@ class Conversation:
         self.host.wait_until_quiet()
         sent = self.telegram.sent(OWNER)
         return [s.text for s in sent if s.message_id > message["message_id"]]
+
+    def restart(self, **settings):
+        self.host.wait_until_quiet()
+        assert self.host.stop() == 0
+        self.host.start(**settings)
 
     def frames(self, method):
         return [f for f in read_frames(self.frame_log) if f.message.get("method") == method]

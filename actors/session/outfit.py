@@ -1,0 +1,57 @@
+"""What an agent is started with: its command, its environment, its MCP servers and its filter."""
+
+import os
+import secrets
+import shutil
+from pathlib import Path
+
+from holdfast.actors.session.filters import filter_for
+from holdfast.protocol.config import Agent, McpServer
+from holdfast.protocol.presets import PRESETS, Preset
+
+
+def preset_of(agent: Agent) -> Preset:
+    return PRESETS[agent.preset] if agent.preset else Preset(agent.command)
+
+
+class Outfit:
+    def __init__(self, agent: Agent, folder: Path) -> None:
+        """Raises `OSError` or `ValueError`, with words for people. `folder` takes its files."""
+        preset = preset_of(agent)
+        environment = {
+            **{name: os.path.expanduser(value) for name, value in preset.env.items()},  # noqa: PTH111
+            **{name: secrets.token_urlsafe() for name in preset.passwords},
+            **os.environ,
+            **agent.env,
+            "PWD": agent.cwd,
+        }
+        wanted = filter_for(agent, environment, folder)
+        for path, text in wanted.files.items():
+            draft = path.with_suffix(f".{os.getpid()}")  # another session may be reading it
+            draft.write_text(text)
+            draft.rename(path)
+        servers = {name: agent.mcp_servers[name] for name in agent.tools.servers or ()}
+        self.command = (*(agent.command or preset.command), *wanted.arguments)
+        self.environment = environment | wanted.env
+        self.session = wanted.session
+        self.servers = [self._describe(name, server) for name, server in servers.items()]
+        self.variables = [
+            *environment.items(),
+            *(v for s in servers.values() for v in s.env.items()),
+        ]
+
+    def _describe(self, name: str, server: McpServer) -> dict[str, object]:
+        """ACP wants a whole path, and agents say nothing of a server that does not start."""
+        program, *arguments = server.command
+        found = shutil.which(program, path=(self.environment | server.env).get("PATH"))
+        if found is None:
+            raise ValueError(
+                f"the program {program} of the MCP server {name} was not found. "
+                "Install it, or correct its `command`."
+            )
+        return {
+            "name": name,
+            "command": str(Path(found).absolute()),
+            "args": arguments,
+            "env": [{"name": key, "value": value} for key, value in server.env.items()],
+        }
