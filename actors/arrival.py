@@ -4,16 +4,12 @@ A file's own times are its writer's to set, and a busy receiver would see it lat
 actor sees arrive has an arrival time.
 """
 
-from contextlib import suppress
-
 import trio
 
 from holdfast.actors import inboxes
 from holdfast.actors.runloop import Actor
 from holdfast.protocol.clock import now_ms
 from holdfast.protocol.mail import layout
-from holdfast.protocol.mail.envelope import ENVELOPE_BYTES
-from holdfast.protocol.mail.stop import is_stop_like
 from holdfast.protocol.messages.stops import NoteArrival
 
 WAITING = 1024
@@ -26,13 +22,9 @@ async def run(actor: Actor) -> None:
 
     async def observe() -> None:
         while True:
-            paths, at_ms = await watch.next(), now_ms()
-            for path in sorted(paths, key=lambda path: not path.name.startswith("stop-")):
-                with suppress(inboxes.Unreadable):
-                    found = inboxes.read(path, 2 * ENVELOPE_BYTES)
-                    if found and is_stop_like(found.data):
-                        await sightings.send(NoteArrival(found.digest.hex(), at_ms))
-                await trio.lowlevel.checkpoint()
+            controls, at_ms = await inboxes.next_controls(watch), now_ms()
+            for found in controls:
+                await sightings.send(NoteArrival(found.digest.hex(), at_ms))
 
     async def record() -> None:
         async with actor.open_ledger() as ledger:

@@ -1,6 +1,7 @@
 """Watching directories that others put files into, and reading what comes."""
 
 import hashlib
+import heapq
 import math
 import os
 import stat
@@ -17,7 +18,11 @@ from holdfast.actors.runloop import CannotRun
 from holdfast.protocol.clock import now_ms
 from holdfast.protocol.config import Mail
 from holdfast.protocol.mail import layout
+from holdfast.protocol.mail.envelope import ENVELOPE_BYTES
+from holdfast.protocol.mail.letters import SUFFIXES
+from holdfast.protocol.mail.stop import is_stop_like
 
+GLANCE = 32  # files that are looked into before the next look for a control by its name
 RESCAN_S = 30  # for a file system that sends no events
 LINK_S = 0.02  # a new name that is not written to in this time is a link to a finished file
 FRESH_MS = 500  # a file that is found this young may still be being written
@@ -57,8 +62,12 @@ class Watch:
     ) -> None:
         self._events.close()
 
-    async def next(self) -> list[Path]:
-        """Wait for some, and return them in the order of their names."""
+    async def next(self, at_most: int | None = None, first: str = "") -> list[Path]:
+        """Wait for some. They come in the order of their names, after those that start `first`."""
+
+        def order(path: Path) -> tuple[bool, str]:
+            return not path.name.startswith(first), path.name
+
         await trio.lowlevel.checkpoint()
         while True:
             self._take_events()
@@ -66,10 +75,11 @@ class Watch:
             if now >= self._scan_at:
                 self._scan()
             ripe = [path for path, due in self._due.items() if due <= now]
+            ripe = heapq.nsmallest(at_most or len(ripe), ripe, key=order)
             for path in ripe:
                 del self._due[path]
             if ripe:
-                return sorted(ripe, key=lambda path: path.name)
+                return ripe
             with trio.move_on_at(min([self._scan_at, *self._due.values()])):
                 await trio.lowlevel.wait_readable(self._events.fileno())
 
@@ -173,6 +183,18 @@ def read(path: Path, limit_bytes: int) -> Found | None:
         return None
     except OSError as error:
         raise Unreadable(error.strerror) from None
+
+
+async def next_controls(watch: Watch) -> list[Found]:
+    """Wait for files that are, or look like, signed stops. The others are the mail actor's."""
+    controls: list[Found] = []
+    while not controls:
+        for path in await watch.next(GLANCE, first="stop-"):
+            with suppress(Unreadable):
+                found = read(path, 2 * ENVELOPE_BYTES) if path.suffix in SUFFIXES else None
+                if found and is_stop_like(found.data):
+                    controls.append(found)
+    return controls
 
 
 def printable(path: Path | str) -> str:

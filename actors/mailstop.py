@@ -1,7 +1,6 @@
 """The mailstop actor: verifies controls, hands them to the ledger, and signs their statuses."""
 
 import os
-from contextlib import suppress
 from pathlib import Path
 
 import msgspec
@@ -17,8 +16,7 @@ from holdfast.protocol.clock import now_ms
 from holdfast.protocol.config import Mail
 from holdfast.protocol.link import Ledger
 from holdfast.protocol.mail import keyring, layout, stop
-from holdfast.protocol.mail.envelope import ENVELOPE_BYTES, Reason
-from holdfast.protocol.mail.letters import SUFFIXES
+from holdfast.protocol.mail.envelope import Reason
 from holdfast.protocol.mail.placement import place
 from holdfast.protocol.mail.rules import MailError
 from holdfast.protocol.mail.status import State, status_file
@@ -68,14 +66,9 @@ class _Receiver:
             self._actor.report(trouble)
         async with trio.open_nursery() as controls:
             while True:
-                paths = [path for path in await self._watch.next() if path.suffix in SUFFIXES]
-                for path in sorted(paths, key=lambda path: not path.name.startswith("stop-")):
-                    with suppress(inboxes.Unreadable):  # the mail actor reports it
-                        found = inboxes.read(path, 2 * ENVELOPE_BYTES)
-                        if found and stop.is_stop_like(found.data):
-                            await self._places.acquire()
-                            controls.start_soon(self._take, found, me)
-                    await trio.lowlevel.checkpoint()
+                for found in await inboxes.next_controls(self._watch):
+                    await self._places.acquire()
+                    controls.start_soon(self._take, found, me)
 
     def _keys(self) -> tuple[Trust | None, str | None]:
         """The trust file as it is now, and what keeps controls from being carried out."""

@@ -1,5 +1,6 @@
 """The dispatcher's view of the ledger."""
 
+import re
 from contextlib import suppress
 
 import msgspec
@@ -150,10 +151,11 @@ def _activity(books: Books, view: Conversation) -> Activity:
 
 
 def _background(books: Books, item: Input, view: Conversation | None) -> Background:
+    named = re.search(r"\s([0-9]{1,18})\s*\Z", item.text[-32:])
     numbers = books.column(
         "SELECT id FROM holds INDEXED BY holds_open WHERE closed_ms IS NULL "
-        "ORDER BY route IN (?, ?) DESC, id DESC LIMIT ?",
-        *(item.route, item.joins, HOLDS),
+        "ORDER BY id IS ? DESC, kind = 'fence' DESC, route IN (?, ?) DESC, id DESC LIMIT ?",
+        *(int(named[1]) if named else None, item.route, item.joins, HOLDS),
     )
     everywhere = Background(
         holds=tuple(holds.read(books, number) for number in sorted(numbers)),

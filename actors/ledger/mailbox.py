@@ -12,7 +12,6 @@ from holdfast.protocol.messages.mail import Postmark
 from holdfast.protocol.records import (
     CLI,
     MAIL,
-    MAILBOX,
     HoldReason,
     Message,
     Route,
@@ -30,6 +29,7 @@ _FOR_THE_SENDER = {
     "held_by_replace": "pause-notice",
     "canceled_before_run": "new-cancel",
 }
+_SENDERS = route_to(MAIL, "senders")  # apart, so that no reply waits behind a backlog's notices
 
 
 def attendant(books: Books, route: Route) -> Route:
@@ -72,7 +72,7 @@ def forward(
     if kind and AGENT_NAME.fullmatch(postmark.sender or ""):
         to_sender = replace(slip, outcome=kind, addressee=postmark.sender)
         line = Message(words.to_sender(books.launch.agent_name, slip), slip=to_sender)
-        enqueue(books, Parcel(MAILBOX, line, key=f"{key}~", receipt=receipt))
+        enqueue(books, Parcel(_SENDERS, line, key=f"{key}~", receipt=receipt))
         if not (outcome and postmark.wants_reply):
             return
     enqueue(books, parcel._replace(message=Message(message.text, slip=slip), key=key))

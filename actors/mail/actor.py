@@ -25,7 +25,7 @@ from holdfast.protocol.messages.host import Summarize
 from holdfast.protocol.messages.mail import CopyOutgoing, ReceiveLetters, ReportSkipped
 from holdfast.protocol.records import MAIL
 
-BATCH = 32  # few, so that a control never waits long for the ledger
+BATCH = 8  # few, so that a control never waits long for the ledger
 ALERTS = 5
 
 

@@ -4,6 +4,8 @@ import json
 
 import pytest
 
+from holdfast.actors.ledger import agenda
+from holdfast.protocol.messages.channel import NextDeliveries
 from holdfast.protocol.messages.errands import AbortErrand
 from holdfast.protocol.messages.host import ListLeases, Release
 from holdfast.protocol.messages.session import BeginTurn, ReadOrders, StartFailed
@@ -258,6 +260,21 @@ def test_a_replace_runs_once_after_the_end_and_keeps_the_backlog_apart(busy):
     assert any("older words" in text and "set it aside" in text for text in busy.texts())
     busy.decide("retry")
     assert busy.read() == [["old"]]
+
+
+def test_a_long_backlog_delays_no_answer_and_puts_no_hold_out_of_reach(busy, monkeypatch):
+    monkeypatch.setattr(agenda, "HOLDS", 2)
+    busy.take(*(busy.box.write(f"old-{n}", f"old {n}") for n in range(4)))
+    busy.end()
+    busy.deliver()
+    control = busy.control("replace", "instead")
+    busy.run()
+
+    heads = busy.ask(NextDeliveries("mail"), "mail")
+
+    assert control.id in [head.message.slip.input_id for head in heads]
+    busy.decide("retry")
+    assert busy.read() == [["old 0"]]
 
 
 @pytest.mark.parametrize(("mode", "turns"), [("pause", []), ("replace", [["instead"]])])

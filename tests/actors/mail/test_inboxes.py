@@ -90,3 +90,13 @@ def test_a_file_that_changed_since_it_was_read_is_not_moved(tmp_path, is_replace
     found.move_to(tmp_path / "released/one")
 
     assert file.exists()
+
+
+async def test_a_control_is_found_before_the_letters_that_came_first_are_read(tmp_path):
+    with Watch([tmp_path]) as watch:
+        for number in range(3 * inboxes.GLANCE):
+            put(tmp_path, f"alfa-{number}.txt")
+        (tmp_path / "stop-1.txt").write_text('[coordinator-signature version=1]\n{"action":"stop"}')
+
+        assert [found.path.name for found in await inboxes.next_controls(watch)] == ["stop-1.txt"]
+        assert len(await watch.next()) > 2 * inboxes.GLANCE
