@@ -10,7 +10,7 @@ from tests.bench import gateways
 from tests.bench.machine import Machine
 from tests.bench.memory import weigh
 from tests.bench.report import LETTERS, Report
-from tests.bench.stops import time_stops
+from tests.bench.stops import time_stops, time_stops_in_floods
 from tests.bench.timing import time_round_trips, time_starts
 
 # Not /tmp, which is often in memory, where a sync costs nothing.
@@ -26,7 +26,8 @@ def measure(folder, rounds, starts, stops):
             ours, theirs = time_round_trips([product, baseline], rounds)
         memory = weigh(product.processes())
     stop, behind_letters = (time_stops(folder / f"stop-{n}", stops, n) for n in (0, LETTERS))
-    return Report(machine, ours, theirs, start, memory, stop, behind_letters)
+    in_flood = time_stops_in_floods(folder / "floods", LETTERS)
+    return Report(machine, ours, theirs, start, memory, stop, behind_letters, in_flood)
 
 
 @click.command(context_settings={"show_default": True})

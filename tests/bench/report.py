@@ -35,6 +35,7 @@ class Report:
     memory: Memory
     stop: Times
     stop_behind_letters: Times
+    stop_in_flood: Times
 
     @property
     def targets(self):
@@ -70,6 +71,7 @@ class Report:
             ("exec to first poll", self.start),
             ("signed stop", self.stop),
             (f"stop, {LETTERS:,} letters", self.stop_behind_letters),
+            ("stop in their flood", self.stop_in_flood),
         ]:
             yield _row(name, f"{times.median_ms:.2f}", f"{times.p90_ms:.2f}", times.count)
 

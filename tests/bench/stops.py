@@ -3,7 +3,7 @@
 import io
 import json
 import time
-from contextlib import redirect_stdout
+from contextlib import contextmanager, redirect_stdout
 
 from inotify_simple import INotify, flags
 
@@ -14,33 +14,53 @@ from tests.rig.host import TIMEOUT_S, Host
 from tests.rig.mail import Mailbox
 
 WARM_UP_ROUNDS = 3
+FLOODS = 7
 
 
 def time_stops(folder, rounds, waiting):
     """Each control stops a running turn, with `waiting` letters queued behind it."""
-    folder.mkdir()
     samples_s = []
-    with redirect_stdout(io.StringIO()), Host(folder, AGENT) as host, INotify() as events:
-        mailbox = Mailbox(host)
-        events.add_watch(mailbox.returns, flags.MOVED_TO | flags.CREATE)
-        host.start()
+    with _running(folder) as (host, mailbox, events):
         for number in range(waiting):
             mailbox.write(f"early-{number}", HOLD)
         for number in range(WARM_UP_ROUNDS + rounds):
             mailbox.write(f"letter-{number}", HOLD)
-            host.wait_until(lambda: _is_ready(host, waiting))
+            _settle(host, waiting)
             samples_s.append(_pause_s(mailbox, events))
             host.call("send", "/mail resume")
     return Times.of(samples_s[WARM_UP_ROUNDS:])
 
 
-def _is_ready(host, waiting):
+def time_stops_in_floods(folder, letters):
+    """Each control is placed right after so many `letters`, which are still being taken in."""
+    samples_s = []
+    with _running(folder) as (host, mailbox, events):
+        mailbox.write("first", HOLD)
+        for flood in range(FLOODS):
+            _settle(host, flood * (letters - 1))
+            for number in range(letters):
+                mailbox.write(f"letter-{flood}-{number}", HOLD)
+            samples_s.append(_pause_s(mailbox, events))
+            host.call("send", "/mail resume")
+    return Times.of(samples_s)
+
+
+@contextmanager
+def _running(folder):
+    folder.mkdir()
+    with redirect_stdout(io.StringIO()), Host(folder, AGENT) as host, INotify() as events:
+        mailbox = Mailbox(host)
+        events.add_watch(mailbox.returns, flags.MOVED_TO | flags.CREATE)
+        yield host.start(), mailbox, events
+
+
+def _settle(host, waiting):
     sql = """
         SELECT (SELECT count(*) FROM receipts WHERE state = 'queued') = ?
             AND EXISTS (SELECT 1 FROM turns WHERE state = 'claimed')
             AND NOT EXISTS (SELECT 1 FROM outbox WHERE state != 'sent' AND channel != 'cli')
     """
-    return host.column(sql, waiting)[0]
+    host.wait_until(lambda: host.column(sql, waiting)[0])
 
 
 def _pause_s(mailbox, events):
