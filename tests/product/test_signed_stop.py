@@ -122,7 +122,7 @@ def test_only_a_verified_control_that_was_seen_to_come_and_can_be_answered_acts(
     ]
     assert (turn.cancelled, mute.statuses()) == (False, {})
 
-    host.wait_until(lambda: host.actors("arrival")[0].state == "running")
+    host.pid("arrival")
     os.link(draft := mailbox.put(good.data, "draft", host.folder), mailbox.dir / "in/any-name.md")
     assert good.status("paused")["delivered_at"] >= draft.stat().st_mtime_ns // 1_000_000
     assert [each.text for each in agents.turns] == ["work"]
@@ -149,7 +149,7 @@ def test_a_replace_outlives_every_actor_but_the_session_that_it_stops(host, mail
     control.status("complete")
     assert not is_alive(tool)
     agents.turn("work instead")
-    host.wait_until(lambda: not control.file.exists())
+    host.wait_until(lambda: not control.file.exists() and host.pid("arrival"))
     os.kill(host.pid("session"), signal.SIGSTOP)
     (second := mailbox.control("pause").place()).status("received")
     host.kill("session")
