@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/pip install --quiet --disable-pip-version-check --constraint deploy/constraints.txt
 
-.PHONY: run install test test-agents bench lint format clean
+.PHONY: run install test test-agents test-sdks bench lint format clean
 
 # make run ARGS="--config holdfast.toml"
 run: install
@@ -17,6 +17,9 @@ test: .venv/.test
 test-agents: .venv/.test
 	$(BIN)/python -m tests.agents.install $(AGENTS)
 	AGENTS="$(AGENTS)" $(BIN)/python -m tests.agents.isolated $(BIN)/pytest -m agents tests/agents $(ARGS)
+
+test-sdks: .venv/.test .venv/.sdks
+	$(BIN)/python -m tests.agents.isolated $(BIN)/pytest -m sdks tests/sdks $(ARGS)
 
 bench: .venv/.test
 	$(BIN)/python -m tests.bench $(ARGS)
@@ -41,6 +44,11 @@ clean:
 	@echo "Setting up .venv" >&2
 	@test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	@$(PIP) --editable .
+	@touch $@
+
+.venv/.sdks: tests/sdks/requirements.txt | .venv/.product
+	@$(PYTHON) -m venv .venv/sdks
+	@.venv/sdks/bin/pip install --quiet --disable-pip-version-check --requirement $<
 	@touch $@
 
 .venv/.test .venv/.lint: .venv/.%: .venv/.product

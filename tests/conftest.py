@@ -1,4 +1,5 @@
 import pytest
+from trio.testing import MockClock
 
 from tests.rig.agents import Agents
 from tests.rig.host import Host
@@ -11,6 +12,12 @@ def telegram():
     with Telegram() as simulator:
         yield simulator
     typecheck.check(simulator)
+
+
+@pytest.fixture
+def running_clock():
+    """It keeps real time, for real sockets, and can jump."""
+    return MockClock(rate=1)
 
 
 @pytest.fixture

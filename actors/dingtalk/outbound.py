@@ -96,12 +96,13 @@ class Outbound(Sender):
             await self._api.call_webhook(webhook, form.for_webhook)
         except Failure as failure:
             match failure.outcome:
-                case (
-                    Unknown() | Rejected(may_be_form=True) | NotSent(retry_after_s=int() | float())
-                ):
+                case Rejected(may_be_form=False):
+                    self._places.forget(route, webhook)
+                case NotSent(retry_after_s=None):
+                    pass  # its host may be the only one that is out of reach
+                case _:
                     raise
-            log.info("webhook.given_up", route=route, cause=str(failure))
-            self._places.forget(route, webhook)
+            log.info("webhook.failed", route=route, cause=str(failure))
             return False
         return True
 

@@ -14,19 +14,20 @@ _CREDENTIALS = Verdict(
         "that of the app's brand, Feishu or Lark. Then restart."
     )
 )
+NO_BOT = Verdict(
+    NotSent("In the developer console, add the bot feature to the app and publish a version.")
+)
 _GRANT = "In the developer console, grant the app this permission and publish a version."
 
 _VERDICTS: dict[int, Verdict] = {
     **dict.fromkeys(STALE_TOKEN, Verdict(NotSent(""))),
-    **dict.fromkeys((10003, 10014, 514, 1000040344, 1000040345, 1000040346), _CREDENTIALS),
+    **dict.fromkeys((10003, 10014, 1000040344, 1000040345, 1000040346), _CREDENTIALS),
     1000040343: Verdict(NotSent("If this lasts, check `app_id` and `app_secret`.")),
     1000040350: Verdict(NotSent("Stop the other programs that are connected as this app.")),
     99991403: Verdict(NotSent("This month's API calls are used up. Raise the quota.", 600)),
     99991672: Verdict(NotSent(_GRANT)),
     230027: Verdict(Rejected(_GRANT)),
-    230006: Verdict(
-        NotSent("In the developer console, add the bot feature to the app and publish a version.")
-    ),
+    230006: NO_BOT,
     230002: Verdict(Rejected("Add the bot to the group.")),
     230013: Verdict(Rejected("Make the app available to this person, and publish a version.")),
     230049: Verdict(Unknown("")),  # an earlier attempt is still being sent

@@ -9,12 +9,14 @@ import trio
 from holdfast.actors.channel.calls import Failure
 from holdfast.actors.channel.quoting import Said, replying
 from holdfast.actors.channel.stream import unreadable
+from holdfast.actors.feishu import errors
 from holdfast.actors.feishu.api import Api, Data, path_of
 from holdfast.actors.feishu.content import said_in
 from holdfast.actors.feishu.places import CHANNEL, Place
 from holdfast.actors.feishu.shapes import Arrived, Envelope, Id, Items, Shape, Tap
 from holdfast.protocol.config_channels import Feishu
 from holdfast.protocol.log import log
+from holdfast.protocol.messages.channel import Rejected
 from holdfast.protocol.records import Input, InputKind
 
 MESSAGE = "im.message.receive_v1"
@@ -40,9 +42,15 @@ class Inbound:
 
     async def learn_identity(self) -> None:
         """Raises `Failure`. Without it, a mention could not be recognised."""
-        if not self._bot:
+        if self._bot:
+            return
+        try:
             found = await self._api.call("GET", "/open-apis/bot/v3/info", None, _Identity)
-            self._bot = found.bot.open_id
+        except Failure as failure:
+            if isinstance(failure.outcome, Rejected) and not failure.has_fix:
+                raise errors.NO_BOT.on("", str(failure)) from None
+            raise
+        self._bot = found.bot.open_id
 
     async def translate(self, envelope: Envelope) -> Input:
         key = envelope.header.event_id

@@ -1,15 +1,38 @@
 """The real ledger as a channel's tests need it: an outbox to fill, and receipts to read."""
 
 import itertools
+import math
 from contextlib import asynccontextmanager
+
+import trio
 
 from holdfast.actors.runloop import Actor
 from holdfast.protocol import topics
+from holdfast.protocol.config import Agent
 from holdfast.protocol.messages.channel import Receive
 from holdfast.protocol.messages.dispatch import Decide, Survey
 from holdfast.protocol.records import Input, Message
 from holdfast.protocol.states import ReceiptState
 from tests.rig.ledger import launch_of, running_ledger
+
+
+class Watched(Actor):
+    def __init__(self, launch):
+        super().__init__(launch)
+        self.ended = trio.Event()
+        self._reported, self._reports = trio.open_memory_channel(math.inf)
+
+    def report(self, trouble):
+        self._reported.send_nowait(trouble)
+
+    async def next_trouble(self):
+        while not (trouble := await self._reports.receive()):
+            pass
+        return trouble
+
+    async def recovery(self):
+        while await self._reports.receive():
+            pass
 
 
 class Office:
@@ -45,3 +68,18 @@ async def open_office(state_dir):
     dispatcher = Actor(launch_of("dispatcher", state_dir))
     async with running_ledger(state_dir), dispatcher.open_ledger(topics.DISPATCHER) as ledger:
         yield Office(ledger)
+
+
+@asynccontextmanager
+async def running_channel(run, table, state_dir, epoch=1):
+    agent = Agent(command=("true",), **{table.name: table})
+    actor = Watched(launch_of(table.name, state_dir, agent, epoch))
+
+    async def live():
+        await run(actor)
+        actor.ended.set()
+
+    async with trio.open_nursery() as nursery:
+        nursery.start_soon(live)
+        yield actor
+        actor.stopping.set()

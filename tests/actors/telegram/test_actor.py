@@ -1,54 +1,22 @@
 """The whole actor, between the simulator and the real ledger."""
 
-import math
-from contextlib import asynccontextmanager
-
 import pytest
-import trio
 from trio.to_thread import run_sync
 
-from holdfast.actors.runloop import Actor
 from holdfast.actors.telegram.actor import run
-from holdfast.protocol import config, config_channels
+from holdfast.protocol import config_channels
 from holdfast.protocol.records import Button, InputKind, Message
-from tests.actors.channel.office import open_office
-from tests.rig.ledger import launch_of
+from tests.actors.channel.office import open_office, running_channel
 from tests.simulators.proxy import Proxy
 
 CHAT = "telegram:1001"
 
 
-class Watched(Actor):
-    def __init__(self, launch):
-        super().__init__(launch)
-        self._reported, self._reports = trio.open_memory_channel(math.inf)
-
-    def report(self, trouble):
-        self._reported.send_nowait(trouble)
-
-    async def next_trouble(self):
-        while not (trouble := await self._reports.receive()):
-            pass
-        return trouble
-
-    async def recovery(self):
-        while await self._reports.receive():
-            pass
-
-
 @pytest.fixture
 def running(telegram, tmp_path):
-    @asynccontextmanager
-    async def start(epoch=1, **settings):
-        table = config_channels.Telegram(
-            **{"token": telegram.token, "api_url": telegram.url} | settings
-        )
-        agent = config.Agent(command=("true",), telegram=table)
-        actor = Watched(launch_of("telegram", tmp_path, agent, epoch))
-        async with trio.open_nursery() as nursery:
-            nursery.start_soon(run, actor)
-            yield actor
-            actor.stopping.set()
+    def start(epoch=1, **settings):
+        settings = {"token": telegram.token, "api_url": telegram.url} | settings
+        return running_channel(run, config_channels.Telegram(**settings), tmp_path, epoch)
 
     return start
 

@@ -46,6 +46,7 @@ class Methods(Simulator):
         self.recalled = set()
         self.permissions = {"im:message", "im:resource", "cardkit:card:write"}
         self.ping_s = 120
+        self.has_bot = True
         self._devices = {}
         self._uuids = {}
         self._entities = {}
@@ -80,6 +81,8 @@ class Methods(Simulator):
     @method("GET", "/open-apis/bot/v3/info")
     def identity(self, call):
         self._authorise(call)
+        if not self.has_bot:
+            raise refusal(11205, "app do not have bot")
         return {"code": 0, "msg": "ok", "bot": {"open_id": self.bot_id, "app_name": "Robot"}}
 
     @method("POST", "/open-apis/im/v1/messages", sends=True)
@@ -137,7 +140,7 @@ class Methods(Simulator):
     @method("POST", "/open-apis/im/v1/files")
     def upload(self, call):
         self._authorise(call, "im:resource")
-        fields(call.body, {"file_type": str, "file_name": str, "file": Upload})
+        fields(call.body, {"file_type": str, "file_name": str, "file": Upload}, duration=str)
         assert call.body["file_type"] in ("opus", "mp4", "pdf", "doc", "xls", "ppt", "stream")
         assert call.body["file"].data
         self.files[key := self._new_id("file_")] = (call.body["file_name"], call.body["file"].data)

@@ -42,6 +42,7 @@ class Socket:
         self.is_silent = False  # it stays open, but nothing passes either way
         self.is_leaving = False  # it gets no more pushes
         self.topics = ()
+        self.pongs = 0
         self._connection = connection
         self._changed = changed
         self._protocol = ServerProtocol(state=State.OPEN, max_size=None)
@@ -54,6 +55,10 @@ class Socket:
             )
             self._flush()
 
+    def ping(self):
+        self._protocol.send_ping(b"")
+        self._flush()
+
     def cut(self):
         self.is_leaving = True
         sever(self._connection)
@@ -65,6 +70,7 @@ class Socket:
                     continue
                 self._protocol.receive_data(data)
                 for frame in self._protocol.events_received():
+                    self.pongs += frame.opcode is Opcode.PONG
                     if frame.opcode in (Opcode.TEXT, Opcode.BINARY):
                         is_text = frame.opcode is Opcode.TEXT
                         take(self, bytes(frame.data).decode() if is_text else bytes(frame.data))

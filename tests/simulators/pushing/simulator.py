@@ -237,6 +237,14 @@ class Simulator(Faulty):
         with self._changed:
             self.wait_until(lambda: self.sockets)[-1].send(data)
 
+    def wait_until_read(self):
+        """Until the bot has read all that has been pushed, whatever it has done with it."""
+        with self._changed:
+            socket = self.wait_until(lambda: self.sockets)[-1]
+            pongs = socket.pongs
+            socket.ping()
+            self.wait_until(lambda: socket.pongs > pongs)
+
     def fall_silent(self):
         """Leave the open sockets open, with nothing passing either way."""
         with self._changed:

@@ -1,0 +1,85 @@
+"""A pushing platform's actor, between its simulator and the real ledger."""
+
+from contextlib import asynccontextmanager, closing
+
+import apsw
+import trio
+from trio.to_thread import run_sync
+
+from holdfast.actors.dingtalk import actor as dingtalk
+from holdfast.actors.feishu import actor as feishu
+from holdfast.protocol import config_channels
+from holdfast.protocol.config_values import Group
+from holdfast.protocol.records import room_to
+from tests.actors.channel.office import open_office, running_channel
+
+CHANNELS = {
+    "dingtalk": (dingtalk.run, config_channels.DingTalk),
+    "feishu": (feishu.run, config_channels.Feishu),
+}
+
+
+class Counter:
+    def __init__(self, platform, office, actor):
+        self.platform, self.office, self.actor = platform, office, actor
+
+    async def until(self, condition):
+        return await run_sync(self.platform.wait_until, condition)
+
+    async def take(self, push):
+        """The input that a push becomes, once it is acknowledged."""
+        (item,) = await self.office.take()
+        await self.until(lambda: push.answer)
+        return item
+
+    async def post(self, chat, *messages):
+        await self.office.post(room_to(self.platform.name, chat), *messages)
+
+    async def deliver(self, chat, *messages, route=None):
+        """What the chat is shown of some messages, all of which have then been settled."""
+        before = len(self.platform.sent(chat))
+        await self.office.post(route or room_to(self.platform.name, chat), *messages)
+        await self.settled()
+        return self.platform.sent(chat)[before:]
+
+    async def settled(self):
+        sql = "SELECT 1 FROM outbox WHERE state IN ('pending', 'sending') AND channel = ?"
+        await _eventually(lambda: not self.column(sql, self.platform.name))
+
+    async def first_failure(self):
+        sql = "SELECT state || ': ' || cause FROM outbox WHERE cause > '' AND state != 'sending'"
+        return (await _eventually(lambda: self.column(sql)))[0]
+
+    def column(self, sql, *values):
+        path = str(self.actor.paths.database)
+        with closing(apsw.Connection(path, flags=apsw.SQLITE_OPEN_READONLY)) as db:
+            return [row[0] for row in db.execute(sql, values)]
+
+    def fate(self):
+        """The state and the cause of the channel's last message."""
+        sql = (
+            "SELECT state || ': ' || coalesce(cause, '') FROM outbox WHERE channel = ? ORDER BY id"
+        )
+        return self.column(sql, self.platform.name)[-1]
+
+
+async def _eventually(condition):
+    with trio.fail_after(20):
+        while not (found := condition()):  # noqa: ASYNC110
+            await trio.sleep(0.01)
+    return found
+
+
+def table_of(platform, **settings):
+    defaults = {"pacing": False, "groups": {platform.group: Group()}}
+    return CHANNELS[platform.name][1](**platform.table | defaults | settings)
+
+
+@asynccontextmanager
+async def open_counter(platform, state_dir, epoch=1, **settings):
+    run, table = CHANNELS[platform.name][0], table_of(platform, **settings)
+    async with (
+        open_office(state_dir) as office,
+        running_channel(run, table, state_dir, epoch) as actor,
+    ):
+        yield Counter(platform, office, actor)

@@ -1,0 +1,192 @@
+"""What DingTalk and Feishu get from the kit: a socket that stays up, tokens, and files."""
+
+import subprocess
+import sys
+
+import pytest
+import trio
+from trio.to_thread import run_sync
+
+from holdfast.actors.channel import stream
+from holdfast.protocol.records import Document, InputKind, Message
+from tests.actors.channel.counter import CHANNELS, open_counter, table_of
+from tests.actors.channel.office import open_office, running_channel
+from tests.simulators.dingtalk import DingTalk
+from tests.simulators.feishu import Feishu
+from tests.simulators.proxy import Proxy
+
+
+@pytest.fixture(params=[DingTalk, Feishu])
+def platform(request):
+    with request.param() as simulator:
+        yield simulator
+
+
+@pytest.fixture
+async def counter(platform, tmp_path):
+    async with open_counter(platform, tmp_path) as opened:
+        yield opened
+
+
+async def test_a_burst_is_stored_in_its_order(platform, counter):
+    texts = [str(number) for number in range(80)]
+    for text in texts:
+        platform.say(platform.owner, text)
+
+    assert [item.text for item in await counter.office.take(80)] == texts
+
+
+async def test_a_silent_socket_is_replaced(platform, tmp_path, monkeypatch):
+    monkeypatch.setattr(stream, "PING_S", 0.2)
+    async with open_counter(platform, tmp_path) as counter:
+        await run_sync(platform.fall_silent)
+        monkeypatch.undo()
+        said = platform.say(platform.owner, "anybody there?")
+
+        assert (await counter.take(said)).text == "anybody there?"
+        assert platform.connections > 1
+
+
+async def test_what_was_read_is_stored_although_its_socket_has_closed(platform, tmp_path):
+    platform.pushes_again = False
+    async with running_channel(CHANNELS[platform.name][0], table_of(platform), tmp_path):
+        platform.say(platform.owner, "only once")
+        await run_sync(platform.wait_until_read)
+        platform.cut()
+        await run_sync(platform.wait_until, lambda: platform.connections == 2)
+        async with open_office(tmp_path) as office:
+            assert [item.text for item in await office.take()] == ["only once"]
+
+
+async def test_what_was_read_is_stored_although_the_actor_is_stopping(
+    platform, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(stream, "DRAIN_S", 20)
+    async with running_channel(CHANNELS[platform.name][0], table_of(platform), tmp_path) as actor:
+        platform.say(platform.owner, "last words")
+        await run_sync(platform.wait_until_read)
+        await trio.testing.wait_all_tasks_blocked()
+        actor.stopping.set()
+        await run_sync(platform.wait_until, lambda: not platform.sockets)
+        async with open_office(tmp_path) as office:
+            assert [item.text for item in await office.take()] == ["last words"]
+            await actor.ended.wait()
+
+
+@pytest.mark.parametrize("frame", [b"\xff\xff", "[]", b"", "{" * 5000], ids=range(4))
+async def test_an_unreadable_frame_spoils_nothing(platform, counter, frame):
+    await run_sync(platform.send_frame, frame)
+
+    assert (await counter.take(platform.say(platform.owner, "next"))).text == "next"
+    assert platform.connections == 1
+
+
+async def test_a_broken_character_or_too_long_a_text_costs_no_more_than_itself(platform, counter):
+    assert (await counter.take(platform.say(platform.owner, "a\ud83db"))).text == "a?b"
+    long = await counter.take(platform.say(platform.owner, "界" * 100_000))
+    assert (long.kind, long.text) == (InputKind.UNSUPPORTED, "too long a message")
+
+
+async def test_a_wrong_secret_is_shown_with_its_fix(platform, tmp_path):
+    key = table_of(platform).secret_key
+    async with open_counter(platform, tmp_path, **{key: "wrong"}) as counter:
+        assert f"`{key}`" in await counter.actor.next_trouble()
+
+
+async def test_a_token_is_renewed_before_it_ends(platform, running_clock, counter):
+    await counter.deliver(platform.group, "one")
+    await counter.deliver(platform.group, "two")
+    assert len(platform.calls_to("token")) == 1
+
+    platform.advance(7000)
+    running_clock.jump(7000)
+    await counter.deliver(platform.group, "three")
+
+    assert platform.texts(platform.group) == ["one", "two", "three"]
+    assert len(platform.calls_to("token")) == 2
+    assert {call.status for call in platform.calls} == {200}
+
+
+async def test_a_refused_token_is_renewed_once_within_the_attempt(platform, counter):
+    await counter.deliver(platform.group, "one")
+    platform.revoke_tokens()
+    await counter.deliver(platform.group, "two")
+
+    assert platform.texts(platform.group) == ["one", "two"]
+    assert counter.column("SELECT sum(failures) FROM outbox") == [0]
+
+
+async def test_a_lost_token_is_no_unknown_send(platform, counter):
+    await counter.deliver(platform.group, "one")
+    platform.revoke_tokens()
+    platform.drop("token", accept=True, times=1)
+    await counter.deliver(platform.group, "two")
+
+    assert platform.texts(platform.group) == ["one", "two"]
+
+
+async def test_a_missing_permission_is_shown_and_the_answer_waits_for_it(platform, counter):
+    granted, platform.permissions = platform.permissions, set()
+    await counter.post(platform.group, "waiting")
+    assert "grant the app" in await counter.actor.next_trouble()
+
+    platform.permissions = granted
+    await counter.actor.recovery()
+
+    assert platform.texts(platform.group) == ["waiting"]
+
+
+async def test_a_file_follows_its_caption_and_a_lost_upload_is_made_again(platform, counter):
+    (counter.actor.paths.outgoing / "kept").write_bytes(b"\0\xff")
+    platform.drop("upload", accept=True, times=1)
+    message = Message("Here", document=Document('a "b".bin', stored_as="kept"))
+
+    shown = await counter.deliver(platform.owner, message)
+
+    assert [(s.text, s.data) for s in shown] == [("Here", None), ('a "b".bin', b"\0\xff")]
+
+
+@pytest.mark.parametrize(("size_bytes", "cause"), [(0, "1 byte"), (2**25, "MB"), (None, "removed")])
+async def test_a_file_that_cannot_be_sent_is_rejected_by_name(platform, counter, size_bytes, cause):
+    if size_bytes is not None:
+        with (counter.actor.paths.outgoing / "kept").open("wb") as file:
+            file.truncate(size_bytes)
+
+    await counter.deliver(platform.owner, Message("", document=Document("a", stored_as="kept")))
+
+    assert counter.fate().startswith("rejected")
+    assert cause in counter.fate()
+
+
+async def test_an_answer_whose_file_is_refused_arrives_in_parts(platform, counter):
+    platform.fail("upload", 413)
+    answer = "word " * 5000
+
+    shown = await counter.deliver(platform.owner, Message(answer, markdown_chars=len(answer)))
+
+    assert sum(sent.text.count("word") for sent in shown[1:]) == 5000
+
+
+async def test_calls_and_the_socket_go_through_the_proxy(platform, tmp_path):
+    with Proxy() as proxy:
+        async with open_counter(platform, tmp_path, proxy=proxy.url) as counter:
+            await counter.take(platform.say(platform.owner, "ping"))
+            await counter.deliver(platform.owner, "pong")
+
+    assert [request.method for request in proxy.passed].count("CONNECT") == 1
+    assert len(proxy.passed) == len(platform.calls) + 1
+
+
+def test_an_agent_that_uses_neither_loads_neither():
+    script = """
+import sys
+from holdfast.protocol.config import Agent, Config
+from holdfast.protocol.config_channels import Telegram
+from holdfast.supervisor import forkserver, host, roster
+forkserver.preload(list(roster.needed_by(Config(agents={"main": Agent(telegram=Telegram())}))))
+print(*sys.modules)
+"""
+    loaded = subprocess.check_output([sys.executable, "-c", script], text=True)
+
+    assert "actors.telegram" in loaded
+    assert [name for name in ("dingtalk", "feishu", "websockets") if name in loaded] == []

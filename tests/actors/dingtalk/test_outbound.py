@@ -1,0 +1,171 @@
+"""The ways by which a message reaches DingTalk, and what its refusals mean."""
+
+import re
+
+import pytest
+import trio
+
+from holdfast.actors.dingtalk.pacing import DingTalkPacer
+from holdfast.actors.dingtalk.places import Places
+from holdfast.protocol import config_channels
+from holdfast.protocol.clock import now_ms
+from holdfast.protocol.records import Button, InputKind, Message
+from tests.actors.channel.counter import open_counter
+from tests.actors.channel.test_markdown import answer
+from tests.simulators.dingtalk import DingTalk
+
+OWNER, GROUP = DingTalk.owner, DingTalk.group
+QUESTION = Message("Run `rm *`? /approve or /deny", (Button("Allow", "/approve 7"),))
+
+
+def ways(shown):
+    return [sent.way for sent in shown]
+
+
+@pytest.mark.parametrize(("group", "robot"), [(None, "to_people"), (GROUP, "to_group")])
+async def test_the_webhook_is_used_until_it_expires(dingtalk, running_clock, counter, group, robot):
+    await counter.take(dingtalk.say(OWNER, "hello", group=group))
+    assert ways(await counter.deliver(group or OWNER, "soon")) == ["webhook"]
+
+    dingtalk.advance(3 * 3600)
+    running_clock.jump(3 * 3600)
+
+    assert ways(await counter.deliver(group or OWNER, "late")) == [robot]
+    assert len(dingtalk.calls_to("webhook")) == 1
+
+
+async def test_a_webhook_that_is_refused_within_a_200_is_given_up(dingtalk, counter):
+    await counter.take(dingtalk.say(OWNER, "hello", group=GROUP))
+    dingtalk.advance(3 * 3600)
+
+    assert ways(await counter.deliver(GROUP, "one", "two")) == ["to_group", "to_group"]
+    assert len(dingtalk.calls_to("webhook")) == 1
+
+
+async def test_a_webhook_that_is_out_of_reach_is_kept_for_the_next_message(dingtalk, counter):
+    await counter.take(dingtalk.say(OWNER, "hello"))
+    dingtalk.fail("webhook", 503, times=1)
+
+    assert ways(await counter.deliver(OWNER, "one", "two")) == ["to_people", "webhook"]
+
+
+async def test_a_webhook_that_may_have_taken_a_message_is_not_followed_by_the_robot(
+    dingtalk, counter
+):
+    await counter.take(dingtalk.say(OWNER, "hello"))
+    dingtalk.fail("webhook", 500, accept=True, times=1)
+
+    assert ways(await counter.deliver(OWNER, "once")) == ["webhook"]
+    assert counter.fate().startswith("unknown")
+
+
+async def test_an_error_that_quotes_a_webhook_does_not_tell_it(dingtalk, counter):
+    await counter.take(said := dingtalk.say(OWNER, "hello"))
+    session = said.payload["sessionWebhook"].partition("=")[2]
+    dingtalk.fail("webhook", 500, body={"errcode": 1, "errmsg": f"bad {session}"})
+
+    await counter.deliver(OWNER, "once")
+
+    assert counter.fate() == "unknown: 1 bad [secret]"
+
+
+@pytest.mark.parametrize(
+    ("status", "body", "fate"),
+    [
+        (200, {"processQueryKey": "k", "flowControlledStaffIdList": [OWNER]}, "pending"),
+        (200, {"processQueryKey": "k", "invalidStaffIdList": [OWNER]}, "rejected.*Publish"),
+        (200, {"code": "send.too.fast"}, "pending"),
+        (200, {}, "unknown"),
+        (400, {"code": "unknown.send.result"}, "unknown"),
+        (400, {"code": "InvalidAuthentication"}, "pending"),
+        (403, {"code": "Forbidden.AccessDenied.QpsLimitForAppkeyAndApi"}, "pending"),
+        (403, {"code": "Forbidden.AccessDenied.ApiCountLimitForOrg"}, "pending.*quota"),
+        (403, None, "pending"),
+        (500, {"code": "system.error"}, "unknown"),
+    ],
+)
+async def test_a_refusal_is_judged_by_its_body(dingtalk, counter, status, body, fate):
+    dingtalk.fail("to_people", status, body=body)
+
+    await counter.post(OWNER, "hello")
+
+    assert re.match(fate, await counter.first_failure())
+
+
+async def test_an_invalid_id_is_converted_and_tried_once_more(dingtalk, counter):
+    dingtalk.chat_ids[chat_id := "chat" + "0" * 32] = GROUP
+
+    await counter.deliver(chat_id, "one", "two")
+
+    assert dingtalk.texts(GROUP) == ["one", "two"]
+    assert len(dingtalk.calls_to("convert")) == 1
+
+
+async def test_an_id_that_stays_invalid_is_shown_with_its_fix(dingtalk, counter):
+    await counter.deliver("cid/gone==", "hello")
+
+    assert counter.fate().startswith("rejected: invalid.openConversationId")
+    assert "Add the robot to the group" in await counter.actor.next_trouble()
+    assert [len(dingtalk.calls_to(name)) for name in ("to_group", "convert")] == [1, 1]
+
+
+async def test_a_staff_id_that_begins_like_a_group_is_a_person(dingtalk, counter):
+    dingtalk.staff.add("cidney")
+
+    assert ways(await counter.deliver("cidney", "hello")) == ["to_people"]
+
+
+async def test_long_code_arrives_in_parts_that_each_close_their_fence(dingtalk, counter):
+    lines = [f"print({number})  # 注释" for number in range(600)]
+
+    shown = await counter.deliver(GROUP, answer("```py\n" + "\n".join(lines) + "\n```"))
+
+    assert {sent.kind for sent in shown} == {"markdown"}
+    assert "\n".join(sent.text for sent in shown).split("\n") == lines
+
+
+async def test_code_with_a_tag_goes_as_plain_text(dingtalk, counter):
+    (sent,) = await counter.deliver(GROUP, answer("Use `<img src=x>`"))
+
+    assert (sent.kind, sent.text) == ("text", "Use <img src=x>")
+
+
+@pytest.mark.parametrize("chat", [OWNER, GROUP])
+async def test_a_tap_on_a_card_finds_its_chat_after_a_restart(dingtalk, tmp_path, chat):
+    template = {"card_template_id": dingtalk.template_id}
+    async with open_counter(dingtalk, tmp_path, **template) as counter:
+        (card,) = await counter.deliver(chat, QUESTION)
+    async with open_counter(dingtalk, tmp_path, epoch=2, **template) as counter:
+        tap = await counter.take(dingtalk.tap(OWNER, card, "Allow"))
+
+        assert [tap.route] == counter.column("SELECT route FROM outbox")
+    assert (tap.kind, tap.text, tap.sender) == (InputKind.TAP, "/approve 7", OWNER)
+    assert (card.text, tap.shared) == (QUESTION.text, chat == GROUP)
+
+
+@pytest.mark.parametrize("template", [None, "unpublished.schema", DingTalk.template_id])
+async def test_without_a_card_a_question_says_what_to_type(dingtalk, tmp_path, template):
+    if template == dingtalk.template_id:
+        dingtalk.permissions.remove("Card.Instance.Write")
+    async with open_counter(dingtalk, tmp_path, card_template_id=template) as counter:
+        (sent,) = await counter.deliver(OWNER, QUESTION)
+
+    assert (sent.kind, sent.text) == ("text", QUESTION.text)
+
+
+async def test_the_robot_sends_twenty_a_minute_and_holds_up_no_webhook(autojump_clock):
+    places = Places(config_channels.DingTalk())
+    places.note("dingtalk:warm", "cid==", "https://example.org", now_ms() + 3_600_000)
+    pacer, times = DingTalkPacer(places), []
+    for number in range(60):
+        await trio.sleep(pacer.delay_s(route := f"dingtalk:cold{number}"))
+        pacer.take(route)
+        times.append(trio.current_time())
+
+    assert max(sum(start <= at <= start + 60 for at in times) for start in times) == 20
+    assert pacer.delay_s("dingtalk:warm") == 0
+
+
+def test_files_go_to_dingtalks_own_host_only_with_its_api():
+    assert config_channels.DingTalk().upload_url == "https://oapi.dingtalk.com"
+    assert config_channels.DingTalk(api_url="http://127.0.0.1:1").upload_url == "http://127.0.0.1:1"

@@ -1,0 +1,163 @@
+"""From Feishu's events to inputs."""
+
+from contextlib import aclosing
+
+import pytest
+
+from holdfast.actors.feishu import inbound
+from holdfast.actors.feishu.api import Api
+from holdfast.actors.feishu.shapes import Envelope, Header
+from holdfast.protocol.records import FileKind, InputKind, Quote
+from tests.actors.channel.counter import open_counter, table_of
+from tests.simulators.feishu import Feishu
+from tests.simulators.feishu.simulator import MESSAGES, READS
+
+OWNER, GROUP, BOT = Feishu.owner, Feishu.group, Feishu.bot_id
+
+
+@pytest.fixture
+async def api(feishu):
+    async with aclosing(Api(table_of(feishu))) as opened:
+        yield opened
+
+
+@pytest.fixture
+async def read(feishu, api, monkeypatch):
+    monkeypatch.setattr(inbound, "QUOTE_S", 20)
+    reader = inbound.Inbound(table_of(feishu), api)
+    await reader.learn_identity()
+    return lambda push: reader.translate(Envelope(Header("1", push.topic), push.payload))
+
+
+def id_of(push):
+    return push.payload["message"]["message_id"]
+
+
+async def test_an_event_in_parts_is_one_input(feishu, counter):
+    assert (await counter.take(feishu.say(OWNER, "界" * 500, parts=7))).text == "界" * 500
+
+
+async def test_pings_follow_the_interval_that_feishu_gives(feishu, running_clock, tmp_path):
+    feishu.ping_s = 5
+    async with open_counter(feishu, tmp_path) as counter:
+        await counter.take(feishu.say(OWNER, "connected"))
+        running_clock.jump(5)
+
+        assert await counter.until(lambda: feishu.pings >= 2)
+
+
+@pytest.mark.parametrize(
+    ("switch", "broken", "shown"),
+    [("refuses_sockets", "too many connections", "too many"), ("has_bot", False, "bot feature")],
+)
+async def test_a_refused_connection_is_shown_and_tried_until_it_opens(
+    feishu, tmp_path, switch, broken, shown
+):
+    setattr(feishu, switch, broken)
+    async with open_counter(feishu, tmp_path) as counter:
+        assert shown in await counter.actor.next_trouble()
+        setattr(feishu, switch, not broken)
+
+        assert (await counter.take(feishu.say(OWNER, "at last"))).text == "at last"
+
+
+async def test_another_kind_of_event_is_acknowledged_and_a_malformed_one_recorded(feishu, counter):
+    other = feishu.push(READS, {"reader": {}})
+    item = await counter.take(feishu.push(MESSAGES, {"message": 1}))
+
+    assert other.answer["code"] == 200
+    assert (item.kind, item.sender) == (InputKind.UNSUPPORTED, "")
+
+
+@pytest.mark.parametrize(
+    ("text", "mentions", "read_as", "addressed"),
+    [
+        ("@_user_1 ask @_user_2 now", {"ou_a": "@_user_2", BOT: "R"}, "@@_user_2 ask now", True),
+        ("@_user_1 hello", {"ou_other": "Robot"}, "@Robot hello", False),
+        ("@_all hello", {}, "@all hello", False),
+        ("/status", {}, "/status", True),
+        ("/status @_user_1", {"ou_other": "Other"}, "/status @Other", False),
+    ],
+)
+async def test_a_mention_is_known_by_its_id(feishu, read, text, mentions, read_as, addressed):
+    item = await read(feishu.say(OWNER, text, group=GROUP, mentions=mentions))
+
+    assert (item.text, item.addressed) == (read_as, addressed)
+
+
+async def test_another_bot_is_nobody(feishu, read):
+    assert (await read(feishu.say(OWNER, "a", group=GROUP, sender_type="bot"))).sender == ""
+
+
+async def test_a_post_keeps_its_links_code_and_pictures(feishu, api, read):
+    rows = [
+        [{"tag": "at", "user_id": "@_user_1"}, {"tag": "text", "text": " see "}],
+        [{"tag": "a", "text": "this", "href": "https://example.org"}],
+        [{"tag": "code_block", "language": "GO", "text": "x := 1\n"}],
+        [{"tag": "img", "image_key": feishu.store(b"pixels", "img_")}],
+    ]
+    post = {"title": "Bug", "content": rows}
+
+    item = await read(feishu.post(OWNER, "post", post, group=GROUP, mentions={BOT: "Robot"}))
+
+    assert item.text == "Bug\nsee \nthis (https://example.org)\n```go\nx := 1\n```"
+    feishu.revoke_tokens()
+    assert await api.download(*item.files, lambda data: data == b"pixels") is None
+
+
+@pytest.mark.parametrize(
+    ("kind", "content", "text", "files"),
+    [
+        ("image", {"image_key": "img_1"}, "", [FileKind.IMAGE]),
+        ("audio", {"file_key": "f", "duration": 2000}, "", [FileKind.VOICE]),
+        ("media", {"file_key": "f", "image_key": "img_1"}, "", [FileKind.VIDEO]),
+        ("sticker", {"file_key": "f"}, "[sticker]", []),
+        ("post", {"en_us": {"content": [[{"tag": "text", "text": "a"}]]}}, "a", []),
+    ],
+)
+async def test_media_is_fetched_or_described(feishu, read, kind, content, text, files):
+    item = await read(feishu.post(OWNER, kind, content))
+
+    assert (item.kind, item.text, [f.kind for f in item.files]) == (InputKind.TEXT, text, files)
+
+
+@pytest.mark.parametrize(("kind", "content"), [("merge_forward", {}), ("text", [1])])
+async def test_what_cannot_be_read_is_named_in_its_own_chat(feishu, read, kind, content):
+    item = await read(feishu.post(OWNER, kind, content))
+
+    assert (item.kind, item.route) == (InputKind.UNSUPPORTED, f"feishu:{OWNER}")
+
+
+async def test_a_thread_is_a_route_whose_root_is_no_quote(feishu, read):
+    root = feishu.say(OWNER, "root", group=GROUP, thread_id="omt_1")
+    inside = await read(feishu.say(OWNER, "inside", group=GROUP, thread=id_of(root)))
+
+    assert inside.route == (await read(root)).route == f"feishu:{GROUP}/{id_of(root)}"
+    assert (inside.quote, feishu.calls_to("look_up")) == (None, [])
+
+
+async def test_a_reply_stays_in_its_chat_and_brings_the_quoted_picture(feishu, api, read):
+    key = feishu.store(b"pixels", "img_")
+    picture = id_of(feishu.post(feishu.stranger, "image", {"image_key": key}, group=GROUP))
+
+    item = await read(feishu.say(OWNER, "what?", group=GROUP, parent_id=picture, root_id=picture))
+
+    assert (item.route, item.quote) == (f"feishu:{GROUP}", Quote("[image]", "someone"))
+    assert await api.download(*item.files, bool) is None
+
+
+async def test_a_reply_to_the_bot_is_for_the_bot(feishu, counter, read):
+    (sent,) = await counter.deliver(GROUP, "Shall I?")
+
+    item = await read(feishu.say(OWNER, "yes", group=GROUP, mentions={}, parent_id=sent.id))
+
+    assert (item.addressed, item.quote) == (True, Quote("Shall I?"))
+
+
+async def test_a_quote_that_does_not_come_in_time_is_gone_without(feishu, read, monkeypatch):
+    monkeypatch.setattr(inbound, "QUOTE_S", 0.05)
+    feishu.hang("look_up", accept=False)
+
+    item = await read(feishu.say(OWNER, "and this?", parent_id="om_slow"))
+
+    assert (item.text, item.quote.text) == ("and this?", inbound.NO_QUOTE.text)

@@ -1,0 +1,163 @@
+"""The forms in which a message reaches Feishu, and what its refusals mean."""
+
+import re
+from contextlib import aclosing
+
+import pytest
+from msgspec.structs import replace
+
+from holdfast.actors.channel.troubles import Troubles
+from holdfast.actors.feishu import stage as staging
+from holdfast.actors.feishu.api import Api
+from holdfast.actors.feishu.outbound import Outbound
+from holdfast.actors.words.previews import FINISHED, preview
+from holdfast.protocol.messages.channel import NotSent, Sent, Unknown
+from holdfast.protocol.records import Button, Delivery, InputKind, Message, Progress
+from tests.actors.channel.counter import table_of
+from tests.actors.channel.test_markdown import answer
+from tests.simulators.feishu import Feishu
+
+OWNER, GROUP = Feishu.owner, Feishu.group
+ROUTE = f"feishu:{GROUP}"
+QUESTION = Message("Run <at id=all>? /approve or /deny", (Button("Allow", "/approve 7"),))
+
+
+@pytest.fixture
+async def api(feishu):
+    async with aclosing(Api(table_of(feishu))) as opened:
+        yield opened
+
+
+@pytest.fixture
+def send(api, tmp_path):
+    outbound = Outbound(api, tmp_path, Troubles(print))
+
+    def attempt(message, route=ROUTE, key="ledger:1"):
+        (part,) = outbound.split(message)
+        return outbound.send(Delivery(1, route, part, True, 0, 0, key))
+
+    return attempt
+
+
+def said_in_group(feishu, **options):
+    return feishu.say(OWNER, "hello", group=GROUP, **options).payload["message"]["message_id"]
+
+
+def is_card(body):
+    return body["msg_type"] == "interactive"
+
+
+async def test_a_refused_card_goes_as_a_post_with_its_styles(feishu, send):
+    feishu.fail("send", 400, body={"code": 230099, "msg": "ErrCode: 11310"}, when=is_card)
+
+    await send(answer("**a** [b](https://example.org)\n\n```\n<c>\n```"))
+
+    (sent,) = feishu.sent(GROUP)
+    assert (sent.kind, sent.text.split()) == ("post", ["a", "b", "<c>"])
+    assert re.search("bold.*https://example.org.*code_block", sent.raw["content"])
+
+
+async def test_many_tables_make_one_card_with_none_of_feishus_own(feishu, send):
+    await send(answer("|a|b|\n|-|-|\n|1|2|\n\n" * 6))
+
+    assert [(sent.kind, sent.text.count("1  2")) for sent in feishu.sent(GROUP)] == [
+        ("interactive", 6)
+    ]
+
+
+async def test_a_repeat_is_taken_once_even_by_another_way(feishu, send):
+    message = replace(answer("**once**"), reply_to=said_in_group(feishu))
+    feishu.drop("send", accept=True, times=1)
+    assert isinstance(await send(message), Unknown)
+    feishu.recalled.add(message.reply_to)
+
+    assert isinstance(await send(message), Sent)
+    assert feishu.texts(GROUP) == ["once"]
+    await send(message, key="ledger:2")
+    assert feishu.texts(GROUP) == ["once", "once"]
+
+
+async def test_an_answer_stays_in_its_thread_for_as_long_as_that_exists(feishu, send):
+    root = said_in_group(feishu)
+    asked = said_in_group(feishu, thread=root)
+    for recalled in ("", asked, root):
+        feishu.recalled.add(recalled)
+        await send(Message("answer", reply_to=asked), f"{ROUTE}/{root}", key=recalled)
+
+    places = [(sent.reply_to, sent.thread) for sent in feishu.sent(GROUP)]
+    assert places == [(asked, root), (root, root), (None, None)]
+
+
+@pytest.mark.parametrize(
+    ("status", "code", "outcome"),
+    [
+        (400, 230020, "NotSent"),
+        (429, 99991400, "NotSent.*retry_after_s=7"),
+        (400, 99991403, "NotSent.*quota"),
+        (400, 99991663, "NotSent"),
+        (400, 230049, "Unknown"),
+        (500, 1500, "Unknown"),
+        (400, 230002, "Rejected.*Add the bot"),
+        (200, 230028, "Rejected"),
+    ],
+)
+async def test_a_refusal_is_judged_by_its_code(feishu, send, status, code, outcome):
+    feishu.fail("send", status, body={"code": code, "msg": "no"}, retry_after=7)
+
+    assert re.match(outcome, repr(await send(Message("hello"))))
+
+
+@pytest.mark.parametrize("route", [f"feishu:{OWNER}", ROUTE, f"{ROUTE}/om_000001"])
+async def test_a_tap_comes_from_the_route_of_its_card(feishu, route, counter):
+    feishu.messages["om_000001"] = (GROUP, {})
+    (card,) = await counter.deliver(GROUP if GROUP in route else OWNER, QUESTION, route=route)
+
+    tap = await counter.take(
+        pressed := feishu.tap(feishu.stranger if GROUP in route else OWNER, card, "Allow")
+    )
+
+    assert (tap.kind, tap.route, tap.text) == (InputKind.TAP, route, "/approve 7")
+    assert (tap.sender, tap.shared) == (pressed.payload["operator"]["open_id"], GROUP in route)
+    assert (card.text, pressed.answer["data"]) == (QUESTION.text, {})
+
+
+@pytest.fixture
+def stage(api, monkeypatch):
+    monkeypatch.setattr(staging, "now_ms", iter(range(0, 10**9, 1000)).__next__)
+    return staging.FeishuStage(api)
+
+
+def working(text):
+    return preview(1, Progress(text), asking=False)
+
+
+@pytest.mark.parametrize("may_stream", [True, False])
+async def test_a_preview_grows_and_is_then_removed(feishu, api, stage, may_stream):
+    if not may_stream:
+        feishu.permissions.remove("cardkit:card:write")
+    shown = (await stage.post(ROUTE, working("One"))).platform_id
+    await staging.FeishuStage(api).edit(ROUTE, shown, working("One, **two**"))
+
+    (card,) = feishu.sent(GROUP)
+    assert (card.text, list(card.buttons)) == ("One, two\n\nWorking…", ["Stop"])
+    assert len(feishu.calls_to("stream")) == may_stream
+    await stage.edit(ROUTE, shown, FINISHED)
+    assert (card.text, card.buttons) == (FINISHED.text, {})
+    await stage.remove(ROUTE, shown)
+    assert feishu.sent(GROUP) == []
+
+
+async def test_a_preview_streams_again_after_feishu_has_closed_it(feishu, stage):
+    shown = (await stage.post(ROUTE, working("One"))).platform_id
+    feishu.advance(601)
+    await stage.edit(ROUTE, shown, working("Two"))
+    await stage.edit(ROUTE, shown, working("<" * 9000 + "Three"))
+
+    assert feishu.texts(GROUP)[0].endswith("<Three\n\nWorking…")
+    assert [call.status for call in feishu.calls_to("stream")] == [400, 200]
+
+
+async def test_a_card_that_was_never_sent_may_be_made_again(feishu, stage):
+    feishu.drop("create_card", accept=True)
+
+    assert isinstance(await stage.post(ROUTE, working("One")), NotSent)

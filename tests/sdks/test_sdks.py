@@ -1,0 +1,110 @@
+"""Run by `make test-sdks`, which installs the SDKs and leaves them only loopback."""
+
+import json
+import subprocess
+import sys
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+
+from tests.agents.isolated import is_isolated
+from tests.simulators.dingtalk import DingTalk
+from tests.simulators.feishu import Feishu
+
+pytestmark = pytest.mark.sdks
+
+PYTHON = Path(sys.prefix, "sdks/bin/python")
+
+
+@contextmanager
+def bot(script, platform, **environment):
+    assert is_isolated(), "Run this with `make test-sdks`."
+    command = [PYTHON, "-I", Path(__file__).with_name(script)]
+    with subprocess.Popen(command, env={"SECRET": platform.secret, **environment}) as process:
+        try:
+            platform.wait_until(lambda: platform.sockets, timeout_s=90)
+            yield platform
+        finally:
+            process.kill()
+
+
+@pytest.fixture(scope="module")
+def dingtalk():
+    with DingTalk() as platform:
+        account = {"ID": platform.client_id, "TEMPLATE": platform.template_id}
+        with bot("dingtalk_bot.py", platform, DINGTALK_OPENAPI_ENDPOINT=platform.url, **account):
+            yield platform
+
+
+@pytest.fixture(scope="module")
+def feishu():
+    with Feishu() as platform, bot("feishu_bot.py", platform, ID=platform.app_id, URL=platform.url):
+        yield platform
+
+
+def answer_to(platform, push):
+    return platform.wait_until(lambda: push.answer)
+
+
+def test_dingtalks_sdk_answers_a_ping_and_a_message(dingtalk):
+    assert dingtalk.ping("are you there") == {"opaque": "are you there"}
+    answer_to(dingtalk, dingtalk.say(dingtalk.owner, "你好", group=dingtalk.group))
+    assert f"{dingtalk.owner} said 你好" in dingtalk.texts(dingtalk.group)
+
+
+def test_dingtalks_sdk_gets_a_token_and_downloads_a_picture(dingtalk):
+    nodes = [{"text": "look"}, {"type": "picture", "downloadCode": dingtalk.store(b"pixels")}]
+    answer_to(dingtalk, dingtalk.post(dingtalk.owner, "richText", content={"richText": nodes}))
+    assert dingtalk.texts(dingtalk.owner)[-1] == "look pixels"
+
+
+@pytest.mark.parametrize("group", [None, DingTalk.group])
+def test_dingtalks_sdk_delivers_a_card_and_reads_a_tap(dingtalk, group):
+    answer_to(dingtalk, dingtalk.say(dingtalk.owner, "card", group=group))
+    card = dingtalk.sent(group or dingtalk.owner)[-1]
+    answer = json.loads(answer_to(dingtalk, dingtalk.tap(dingtalk.owner, card, "Allow"))["data"])
+    values = answer["response"]["cardData"]["cardParamMap"]
+    assert values == {"by": dingtalk.owner, "command": "/approve 1"}
+
+
+def test_dingtalks_sdk_connects_anew_when_it_is_asked_to(dingtalk):
+    dingtalk.disconnect()
+    answer_to(dingtalk, dingtalk.say(dingtalk.owner, "again"))
+    assert (dingtalk.connections, len(dingtalk.calls_to("open"))) == (2, 2)
+
+
+def test_feishus_sdk_pings_joins_parts_and_replies_in_a_thread(feishu):
+    said = feishu.say(feishu.owner, "界" * 200, group=feishu.group, parts=5)
+    answer_to(feishu, said)
+    reply = feishu.sent(feishu.group)[-1]
+    assert reply.text == f"{feishu.owner} told {feishu.bot_id} @_user_1 {'界' * 200}"
+    assert reply.thread == said.payload["message"]["message_id"]
+    feishu.wait_until(lambda: feishu.pings)
+
+
+def test_feishus_sdk_looks_up_a_quoted_message(feishu):
+    quoted = feishu.say(feishu.stranger, "first", group=feishu.group).payload["message"]
+    answer_to(
+        feishu, feishu.say(feishu.owner, "?", group=feishu.group, parent_id=quoted["message_id"])
+    )
+    assert feishu.texts(feishu.group)[-1] == f"{feishu.stranger} wrote {quoted['content']}"
+
+
+def test_feishus_sdk_downloads_and_uploads_a_file(feishu):
+    answer_to(feishu, feishu.document(feishu.owner, "a.txt", b"abc", group=feishu.group))
+    assert feishu.sent(feishu.group)[-1].data == b"cba"
+
+
+def test_feishus_sdk_streams_a_card_and_answers_a_tap(feishu):
+    answer_to(feishu, feishu.say(feishu.owner, "card", group=feishu.group, mentions={}))
+    card = feishu.wait_for(feishu.group, "Streamed")
+    answer = answer_to(feishu, feishu.tap(feishu.owner, card, "Allow"))
+    assert answer["data"]["toast"]["content"] == f"{feishu.owner} /approve 1"
+
+
+def test_feishus_sdk_reacts_recalls_and_repeats_a_uuid(feishu):
+    before = len(feishu.sent(feishu.group))
+    answer_to(feishu, said := feishu.say(feishu.owner, "tidy", group=feishu.group, mentions={}))
+    assert feishu.texts(feishu.group)[before:] == ["once"]
+    assert feishu.reactions == [said.payload["message"]["message_id"]]
