@@ -1,7 +1,7 @@
 """The tables of the chat platforms."""
 
 from typing import Annotated, ClassVar
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
 
 from msgspec import Meta
 
@@ -64,8 +64,8 @@ class Channel(Table, frozen=True):
         """The owner is always allowed, and a sole allowed user is the owner."""
         owner = self.owner or (self.allowed_users[0] if len(self.allowed_users) == 1 else None)
         allowed = frozenset(str(user) for user in (*self.allowed_users, owner) if user)
-        groups = {
-            room_to(self.name, chat): over(group, self.groups.get("*"), GROUP_DEFAULTS)
+        groups = {  # an id may be written as the platform gives it, or as a route has it
+            room_to(self.name, unquote(chat)): over(group, self.groups.get("*"), GROUP_DEFAULTS)
             for chat, group in self.groups.items()
             if chat != "*"
         }

@@ -7,6 +7,7 @@ from typing import Any, BinaryIO, TypeVar
 import msgspec
 
 from holdfast.actors.channel.http import Response, classify
+from holdfast.protocol.log import redact
 from holdfast.protocol.messages.channel import NotSent, Rejected, Unknown
 
 TIMEOUT_S = 30
@@ -47,7 +48,7 @@ class Failure(Exception):
 
     def hiding(self, secret: str) -> "Failure":
         """For a call that carried a short-lived credential, which the log does not know of."""
-        self.args = (cause := str(self).replace(secret, "[secret]"),)
+        self.args = (cause := redact(str(self), filter(None, [secret])),)
         self.outcome = msgspec.structs.replace(self.outcome, cause=cause)
         return self
 

@@ -33,7 +33,7 @@ class _Session(NamedTuple):
 
 class Places:
     def __init__(self, table: DingTalk) -> None:
-        self._listed = table.groups
+        self._listed = set(map(unquote, table.groups))
         self._sessions: dict[Route, _Session] = {}
 
     def of(self, route: Route) -> Place:

@@ -13,7 +13,10 @@ class Client(sdk.DingTalkStreamClient):
 
 class Messages(sdk.ChatbotHandler):
     async def process(self, callback):
-        message = sdk.ChatbotMessage.from_dict(callback.data)
+        self.answer(sdk.ChatbotMessage.from_dict(callback.data))
+        return sdk.AckMessage.STATUS_OK, "OK"
+
+    def answer(self, message):
         text = "".join(message.get_text_list() or ())
         if text == "card":
             values = {"text": "Choose", "label1": "Allow", "command1": "/approve 1"}
@@ -24,7 +27,6 @@ class Messages(sdk.ChatbotHandler):
             self.reply_markdown("Picture", f"**{text}** {data.decode()}", message)
         else:
             self.reply_text(f"{message.sender_staff_id} said {text}", message)
-        return sdk.AckMessage.STATUS_OK, "OK"
 
 
 class Taps(sdk.CallbackHandler):

@@ -1,0 +1,103 @@
+"""One agent on all three platforms, with the groups that the manual says to paste."""
+
+import re
+import tomllib
+from pathlib import Path
+from urllib.parse import unquote
+
+import pytest
+
+from tests.rig.agents import Agents
+from tests.rig.host import Host
+from tests.simulators.dingtalk import DingTalk
+from tests.simulators.feishu import Feishu
+from tests.simulators.telegram import Telegram
+
+DOCS = Path(__file__).parents[2] / "docs"
+TELEGRAM_GROUP = -100_500
+
+
+def paste(host, platform, known_chats):
+    """Only the app's id and the server's address are changed."""
+    (example,) = re.findall(r"(?s)```toml\n(.*?)```", (DOCS / f"{platform.name}.md").read_text())
+    table = tomllib.loads(example)["agents"]["main"][platform.name]
+    for key, value in platform.table.items():
+        if value == platform.secret:
+            host.environment[table[key].removeprefix("$")] = value
+        else:
+            table[key] = value
+    host.agent[platform.name] = table
+    (platform.owner,), (platform.group,) = table["allowed_users"], map(unquote, table["groups"])
+    known_chats |= {platform.owner, platform.group}
+
+
+@pytest.fixture(scope="module")
+def agents():
+    with Agents() as puppets:
+        yield puppets
+
+
+@pytest.fixture(scope="module")
+def telegram():
+    with Telegram() as simulator:
+        yield simulator
+
+
+@pytest.fixture(scope="module")
+def dingtalk():
+    with DingTalk() as simulator:
+        yield simulator
+
+
+@pytest.fixture(scope="module")
+def feishu():
+    with Feishu() as simulator:
+        yield simulator
+
+
+@pytest.fixture(scope="module")
+def host(tmp_path_factory, agents, telegram, dingtalk, feishu):
+    with Host(tmp_path_factory.mktemp("platforms"), agents.command, telegram) as product:
+        product.agent["telegram"]["groups"] = {str(TELEGRAM_GROUP): {}}
+        paste(product, dingtalk, dingtalk.groups)
+        paste(product, feishu, feishu.chats)
+        yield product.start(max_processes=8)
+
+
+@pytest.mark.parametrize("name", ["dingtalk", "feishu"])
+def test_any_member_of_the_pasted_group_is_answered(request, host, agents, name):
+    platform = request.getfixturevalue(name)
+
+    platform.say(platform.stranger, f"hello from {name}", group=platform.group)
+
+    platform.wait_for(platform.group, f"echo: > hello from {name}")
+    assert any("Keep answers short" in turn.notes for turn in agents.turns)
+    assert platform.secret not in str([process.environment for process in agents.processes])
+
+
+def test_dingtalk_shows_a_reaction_and_takes_a_typed_approval(host, agents, dingtalk):
+    said = dingtalk.say(dingtalk.owner, "work on the release", group=dingtalk.group)
+    answer = (turn := agents.turn("the release")).ask("make deploy")
+    dingtalk.wait_for(dingtalk.group, "/approve or /deny")
+    dingtalk.wait_until(lambda: said.payload["msgId"] in dingtalk.reactions)
+
+    dingtalk.say(dingtalk.owner, " /approve", group=dingtalk.group)
+
+    assert answer() == "allow"
+    turn.end("released")
+
+
+def test_feishus_preview_outlives_a_crash_and_its_button_stops_the_turn(host, agents, feishu):
+    said = feishu.say(feishu.owner, "work on the notes")
+    (turn := agents.turn("the notes")).say("Reading")
+    card = feishu.wait_for(feishu.owner, "Reading")
+    feishu.wait_until(lambda: said.payload["message"]["message_id"] in feishu.reactions)
+    host.wait_until(lambda: host.column("SELECT 1 FROM previews WHERE platform_id > ''"))
+    host.kill("feishu")
+    turn.say(" and writing")
+    assert feishu.wait_for(feishu.owner, "Reading and writing") is card
+
+    feishu.tap(feishu.owner, card, "Stop")
+
+    agents.wait_until(lambda: turn.cancelled)
+    feishu.wait_until(lambda: card.id in feishu.recalled)
