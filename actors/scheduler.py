@@ -3,27 +3,40 @@
 It sleeps until the next deadline, so the number of schedules costs it nothing.
 """
 
+import time
+from contextlib import suppress
 from functools import partial
+from pathlib import Path
 
 import trio
 
-from holdfast.actors import memory
+from holdfast.actors import memory, storage
 from holdfast.actors.runloop import Actor
 from holdfast.actors.words import memory as words
 from holdfast.protocol import topics
+from holdfast.protocol.config import Agent
+from holdfast.protocol.frames import Refusal
 from holdfast.protocol.link import Ledger
+from holdfast.protocol.log import log
 from holdfast.protocol.messages.memory import Chore, ChoreKind, EndChore, NextChores
+from holdfast.protocol.messages.retention import Erode, Scrub
 from holdfast.protocol.messages.upkeep import MeetDeadlines
 from holdfast.protocol.paths import AgentPaths
 from holdfast.protocol.records import Message
 
 # Deadlines are in wall-clock time, which jumps, and goes on while a host is suspended.
 RECHECK_S = 30
+ERODE_S = 3600
+BETWEEN_STEPS_S = 0.05
 
 
 async def run(actor: Actor) -> None:
     async with actor.open_ledger(topics.SCHEDULER, topics.CHORES) as ledger:
-        await actor.until_stopped(partial(_keep_time, ledger), partial(_do_chores, actor, ledger))
+        await actor.until_stopped(
+            partial(_keep_time, ledger),
+            partial(_do_chores, actor, ledger),
+            partial(_erode, actor, ledger),
+        )
 
 
 async def _keep_time(ledger: Ledger) -> None:
@@ -43,8 +56,35 @@ async def _do_chores(actor: Actor, ledger: Ledger) -> None:
                 await bell.wait(RECHECK_S)
 
 
+async def _erode(actor: Actor, ledger: Ledger) -> None:
+    keep_s = actor.agent.retention_days * 24 * 3600
+    while True:
+        while await ledger.ask(Erode()):  # noqa: ASYNC110
+            await trio.sleep(BETWEEN_STEPS_S)
+        try:
+            await ledger.ask(Scrub())
+        except Refusal as refusal:
+            log.warning("ledger.not_scrubbed", cause=str(refusal))
+        if keep_s and (actor.agent.mail or actor.agent.site):
+            await trio.to_thread.run_sync(_remove_leftovers, actor.agent, keep_s)
+        await trio.sleep(min(max(keep_s / 10, 1), ERODE_S) if keep_s else ERODE_S)
+
+
+def _remove_leftovers(agent: Agent, keep_s: float) -> None:
+    """Files that no receipt names: controls, and what the website sent in vain."""
+    mail, site = agent.mail, agent.site
+    places = [(site.dir, "*/otkaz/.claimed-*")] if site else []
+    for mailbox in (mail.dir, mail.spool_dir) if mail else ():
+        places.append((mailbox, ".message-receipts/released/*.control"))
+    for directory, pattern in places:
+        for file in Path(directory).glob(pattern) if directory else ():
+            with suppress(OSError):
+                if file.lstat().st_ctime < time.time() - keep_s:
+                    file.unlink()
+
+
 def carry_out(chore: Chore, paths: AgentPaths) -> EndChore:
-    file = paths.memory(chore.chat)
+    file = Path(chore.text) if chore.kind is ChoreKind.ERASE else paths.memory(chore.chat)
     try:
         match chore.kind:
             case ChoreKind.REMEMBER:
@@ -55,5 +95,10 @@ def carry_out(chore: Chore, paths: AgentPaths) -> EndChore:
                 return EndChore(chore.id, words.forgotten(removed), bool(removed))
             case ChoreKind.RECALL:
                 return EndChore(chore.id, words.shown(memory.read(file).decode()))
+            case ChoreKind.ERASE:
+                storage.remove(file)
+                return EndChore(chore.id, Message(""))
+    except OSError as error:
+        return EndChore(chore.id, words.not_erased(str(file), error), failed=True)
     except memory.Refused as refusal:
         return EndChore(chore.id, Message(str(refusal)), failed=True)

@@ -1,6 +1,7 @@
 """Files that must survive a crash: write, sync, rename, sync the directory."""
 
 import os
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -13,8 +14,9 @@ MB = 1024 * 1024
 def writing(path: Path) -> Iterator[BinaryIO]:
     """The file appears whole when the block ends, or not at all."""
     draft = path.with_name(f".{path.name}.new")
+    draft.unlink(missing_ok=True)  # it may be a link that somebody has left
     try:
-        with draft.open("wb") as file:
+        with draft.open("xb") as file:
             yield file
             file.flush()
             os.fsync(file.fileno())
@@ -22,6 +24,14 @@ def writing(path: Path) -> Iterator[BinaryIO]:
     finally:
         draft.unlink(missing_ok=True)
     sync_directory(path.parent)
+
+
+def remove(path: Path) -> None:
+    """A file or a whole directory, if it is there. No link is followed."""
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)
 
 
 def sync_directory(path: Path) -> None:

@@ -13,7 +13,7 @@ import zmq
 
 from holdfast.protocol import frames
 from holdfast.protocol.frames import Code, Failure, R, Refusal, Reply, Request
-from holdfast.protocol.limits import FRAME_BYTES
+from holdfast.protocol.limits import FRAME_BYTES, SCRUB_S
 from holdfast.protocol.messages.control import (
     DEFAULT_CONVERSATION,
     Acknowledge,
@@ -33,6 +33,7 @@ from holdfast.protocol.messages.control import (
     Status,
 )
 from holdfast.protocol.messages.pairing import Pairing
+from holdfast.protocol.messages.retention import Scrub
 from holdfast.protocol.paths import HostPaths
 from holdfast.protocol.records import Action, Hold
 
@@ -175,6 +176,8 @@ def new_key() -> str:
 def _patience(request: Request[R]) -> float:
     if isinstance(request, Await | Follow):
         return PATIENCE_S + min(max(request.wait_s, 0), 60)
+    if isinstance(request, Scrub):
+        return PATIENCE_S + SCRUB_S
     return PATIENCE_S + (RESTART_S if isinstance(request, Restart) else 0)
 
 

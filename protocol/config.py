@@ -1,5 +1,6 @@
 """The configuration, as typed tables."""
 
+import hashlib
 import re
 from typing import Annotated, Literal
 
@@ -10,6 +11,7 @@ from msgspec.structs import replace
 from holdfast.protocol.config_channels import Channel, DingTalk, Feishu, Telegram
 from holdfast.protocol.config_values import (
     Access,
+    Allowance,
     Approvals,
     Budget,
     Command,
@@ -31,7 +33,7 @@ from holdfast.protocol.config_values import (
     over,
 )
 from holdfast.protocol.limits import DELIVERY_RETRY_S
-from holdfast.protocol.records import MAIL, MAILBOX, MAILSTOP, Route, room_of
+from holdfast.protocol.records import MAIL, MAILBOX, MAILSTOP, SITE, Route, room_of
 
 AGENT_NAME = re.compile(r"[a-z][a-z0-9_-]{0,63}")
 SSH_HOST = re.compile(r"\w[\w.@:/-]{0,254}", re.ASCII)
@@ -97,6 +99,24 @@ class Mail(Table, frozen=True):
         return Route(self.merge_chat or MAILBOX)
 
 
+class Guests(Project, frozen=True):
+    """The profile for people who are not listed. It takes nothing from the agent's own."""
+
+    run_as: Text | None = None
+    instructions: Text | None = None
+    messages_per_hour: Count = 20
+    all_messages_per_hour: Count = 200
+    budget: Allowance = Allowance(tokens=1_000_000)
+    all_budget: Allowance = Allowance(tokens=10_000_000)
+    copies_to: Annotated[
+        tuple[Route, ...], Meta(description='a list such as ["telegram:1001", "mail:PEER"]')
+    ] = ()
+
+
+class Site(Table, frozen=True):
+    dir: Location | None = None
+
+
 class Agent(Table, frozen=True):
     command: Command = ()
     preset: Text | None = None
@@ -132,6 +152,12 @@ class Agent(Table, frozen=True):
     dingtalk: DingTalk | None = None
     feishu: Feishu | None = None
     mail: Mail | None = None
+    guests: Guests | None = None
+    site: Site | None = None
+    run_as: Text | None = None
+    retention_days: Annotated[
+        float, Meta(ge=0, le=36500, description="a number of days, or 0 to keep everything")
+    ] = 30
 
     def route(self, route: Route | None) -> RouteSettings:
         tables = (self.routes.get(route), self.routes.get(room_of(route))) if route else ()
@@ -152,6 +178,14 @@ class Agent(Table, frozen=True):
             mode=place.mode or agent.mode,
         )
 
+    def for_guest(self, target: Route) -> "Agent":
+        """The settings for a guest's conversation. Raises `KeyError` if guests are not served."""
+        if (guests := self.guests) is None:
+            raise KeyError(target)
+        profile = {name: getattr(guests, name) for name in Project.__struct_fields__}
+        profile["cwd"] = f"{guests.cwd}/{hashlib.sha256(target.encode()).hexdigest()[:16]}"
+        return replace(self, **profile, run_as=guests.run_as, rules=Rules(), routes={}, mail=None)
+
     @property
     def channels(self) -> dict[str, Channel]:
         """The configured channels' tables, by the name that table and actor share."""
@@ -163,7 +197,8 @@ class Agent(Table, frozen=True):
         """By the name of each actor that delivers. A file that is written again is the same."""
         files = Access(frozenset(), dedupes_s=DELIVERY_RETRY_S)
         chats = {name: table.access for name, table in self.channels.items()}
-        return chats | dict.fromkeys((MAIL, MAILSTOP) if self.mail else (), files)
+        names = [*((MAIL, MAILSTOP) if self.mail else ()), *((SITE,) if self.site else ())]
+        return chats | dict.fromkeys(names, files)
 
 
 def default_state_dir() -> str:

@@ -15,9 +15,11 @@ from holdfast.protocol.config import (
     SSH_HOST,
     Agent,
     Config,
+    Guests,
     Mail,
     McpServer,
     Project,
+    Site,
     Voice,
 )
 from holdfast.protocol.config_channels import Channel
@@ -26,13 +28,13 @@ from holdfast.protocol.config_tables import ConfigError, Key, naming, read_table
 from holdfast.protocol.config_tools import check_tools
 from holdfast.protocol.config_values import Group, RouteSettings, over
 from holdfast.protocol.presets import PRESETS
-from holdfast.protocol.records import CLI, Route, address_of, channel_of
+from holdfast.protocol.records import CLI, MAIL, Route, address_of, channel_of
 
 FILE_BYTES = 1024 * 1024
 
 
-P = TypeVar("P", Agent, Project)
-L = TypeVar("L", Agent, Project, RouteSettings, Group)
+P = TypeVar("P", Agent, Project, Guests)
+L = TypeVar("L", Agent, Project, Guests, RouteSettings, Group)
 
 
 def load_config(path: str | Path) -> Config:
@@ -149,6 +151,8 @@ def _agent(name: str, agent: Agent, folder: Path) -> Agent:
         projects={n: _program(p, folder, (*key, "projects", n)) for n, p in agent.projects.items()},
         routes=_routes(agent, folder, (*key, "routes")),
         voice=agent.voice and _voice(agent.voice, folder, (*key, "voice")),
+        guests=agent.guests and _guests(agent.guests, agent, folder, (*key, "guests")),
+        site=agent.site and _site(agent.site, agent, folder, (*key, "site")),
         mail=agent.mail and _mail(agent.mail, agent, folder, (*key, "mail")),
     )
     check_tools(agent, key)
@@ -244,6 +248,29 @@ def _mail(table: Mail, agent: Agent, folder: Path, key: Key) -> Mail:
         if (path := getattr(table, name))
     }
     return replace(table, peers=peers, **paths)
+
+
+def _guests(table: Guests, agent: Agent, folder: Path, key: Key) -> Guests:
+    if not (table.cwd and (table.preset or table.command)):
+        raise ConfigError(key, 'needs cwd = "/srv/guests", and a preset or a command of its own.')
+    for route in table.copies_to:
+        is_peer = (
+            channel_of(route) == MAIL and agent.mail and AGENT_NAME.fullmatch(address_of(route))
+        )
+        if not (is_peer or (address_of(route) and channel_of(route) in agent.channels)):
+            raise ConfigError(
+                (*key, "copies_to"),
+                'must name chats or peers of this agent, such as "telegram:1001" or "mail:PEER".',
+            )
+    return _program(table, folder, key)
+
+
+def _site(table: Site, agent: Agent, folder: Path, key: Key) -> Site:
+    if table.dir is None:
+        raise ConfigError(key, 'needs dir = "/srv/site".')
+    if agent.guests is None:
+        raise ConfigError(key, f"needs a profile for its visitors. Add [agents.{key[1]}.guests].")
+    return Site(dir=_absolute(table.dir, folder, (*key, "dir")))
 
 
 def _command(words: tuple[str, ...], folder: Path, key: Key) -> tuple[str, ...]:

@@ -73,6 +73,7 @@ class HostPaths:
         self.root = Path(state_dir)
         self.lock = self.root / "supervisor.lock"
         self.log = self.root / "holdfast.log"
+        self.history = self.root / "chat-history"
         self.agents = self.root / "agents"
         self.control = Socket(self.root / "run", "control")
         self.events = Socket(self.root / "run", "events")

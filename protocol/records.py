@@ -14,7 +14,7 @@ CLI = "cli"
 """The channel of `holdfast send` and `holdfast chat`. Its readers fetch their own deliveries."""
 
 
-MAIL, MAILSTOP = "mail", "mailstop"
+MAIL, MAILSTOP, SITE = "mail", "mailstop", "site"
 MAILBOX = Route("mail:box")
 """Where every letter comes from. What is said to it goes to `out/`."""
 
@@ -69,6 +69,7 @@ class InputKind(StrEnum):
     TAP = "tap"  # a button; the text is the button's command
     EDIT = "edit"  # a new text for the input that `edits` names
     UNSUPPORTED = "unsupported"  # the text names what it was
+    COPY = "copy"  # of something said on the website, which no agent is to read
     LETTER = "letter"
     FIRING = "firing"
 
@@ -128,6 +129,7 @@ class Input(Record, frozen=True):
     files: tuple[RemoteFile, ...] = ()
     album: str | None = None  # the same for the messages that were sent as one
     platform_id: str | None = None  # of the message, for replying and reacting to it
+    digest: bytes | None = None  # of the file that it came in
 
 
 class Button(Record, frozen=True):

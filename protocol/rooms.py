@@ -1,10 +1,10 @@
-"""Groups: which conversation a message joins, and how settings follow a group that has moved."""
+"""Groups: where a conversation lives, and how settings follow a group that has moved."""
 
 from collections.abc import Mapping
 from typing import TypeVar
 
-from holdfast.protocol.config_values import Group
-from holdfast.protocol.records import Input, Route, room_of
+from holdfast.protocol.records import Route, room_of
+from holdfast.protocol.routing import GUEST
 
 T = TypeVar("T")
 
@@ -12,21 +12,9 @@ Moves = Mapping[Route, Route]
 """For each room that has a new id, the id under which the configuration knows it."""
 
 
-def target_of(item: Input, group: Group | None) -> Route:
-    """The route whose conversation an input is for."""
-    match group and group.session_scope:
-        case "single":
-            return room_of(item.route)
-        case "user":
-            topic = item.route.partition("/")[2]
-            return Route(f"{room_of(item.route)}/{topic}@{item.sender}")
-        case _:
-            return item.joins or item.route
-
-
 def place_of(target: Route) -> Route:
     """The chat or topic that a conversation lives in."""
-    return Route(target.partition("@")[0].removesuffix("/"))
+    return Route(target.removeprefix(GUEST).partition("@")[0].removesuffix("/"))
 
 
 def moved(route: Route, room: Route) -> Route:

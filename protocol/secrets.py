@@ -77,6 +77,7 @@ def _resolve(name: str, agent: Agent, environ: Mapping[str, str]) -> Agent:
             n: replace(s, env=resolved(s.env, "mcp_servers", n))
             for n, s in agent.mcp_servers.items()
         },
+        guests=agent.guests and replace(agent.guests, env=resolved(agent.guests.env, "guests")),
         voice=voice,
         **{n: _channel(table, environ, (*key, n)) for n, table in agent.channels.items()},
     )

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from holdfast.protocol import VERSION, frames, topics
 from holdfast.protocol.frames import Call, Code, R, Refusal, Request
+from holdfast.protocol.limits import SCRUB_S
 from holdfast.protocol.link import Ledger
 from holdfast.protocol.log import log
 from holdfast.protocol.messages import control, host
@@ -19,11 +20,13 @@ from holdfast.protocol.messages.channel import Receive
 from holdfast.protocol.messages.control import ActorStatus, AgentStatus, HostStatus, Receipt
 from holdfast.protocol.messages.dispatch import Resolve
 from holdfast.protocol.messages.pairing import ListPairings, Pair, Unpair
+from holdfast.protocol.messages.retention import Scrub
 from holdfast.protocol.publisher import Publisher
 from holdfast.protocol.records import (
     CLI,
     MAILBOX,
     OPERATOR,
+    SITE,
     Asker,
     Input,
     Route,
@@ -126,10 +129,13 @@ class Control:
 
     async def _forward(self, request: control.ChatRequest | control.LedgerRequest) -> object:
         question: Request[Any] = request
-        return await self._ask(self._agent(request.agent), question)
+        within_s = SCRUB_S if isinstance(request, Scrub) else LEDGER_S
+        return await self._ask(self._agent(request.agent), question, within_s)
 
     def _asker(self, given: Asker, agent: str) -> Asker:
-        chat = given.chat and (self._joins(given.chat, agent) or _route(given.chat))
+        chat = given.chat
+        if chat and channel_of(chat) != SITE:  # a visitor's can be named, but not joined
+            chat = self._joins(chat, agent) or _route(chat)
         return Asker(chat, f"{CLI}:{OPERATOR}", _decider(), OPERATOR, is_owner=True)
 
     def _joins(self, conversation: str, agent: str) -> Route | None:

@@ -18,6 +18,7 @@ ENTRIES = {
     "arrival": "holdfast.actors.arrival",
     "dingtalk": "holdfast.actors.dingtalk.actor",
     "feishu": "holdfast.actors.feishu.actor",
+    "site": "holdfast.actors.site.actor",
     "session": "holdfast.actors.session.actor",
 }
 
@@ -30,6 +31,7 @@ def permanent(agent: Agent) -> list[str]:
         "scheduler",
         *(["pause"] if agent.pause_root else []),
         *(["arrival", "mailstop", "mail"] if agent.mail else []),
+        *(["site"] if agent.site else []),
         *agent.channels,
     ]
 
@@ -45,6 +47,8 @@ def settings_for(actor: str, agent: Agent) -> Agent:
         projects = {name: replace(project, env={}) for name, project in agent.projects.items()}
         servers = {name: replace(server, env={}) for name, server in agent.mcp_servers.items()}
         agent = replace(agent, env={}, projects=projects, mcp_servers=servers)
+    if agent.guests and actor != "session":
+        agent = replace(agent, guests=replace(agent.guests, env={}))
     if agent.voice and actor not in agent.channels:
         agent = replace(agent, voice=replace(agent.voice, api_key=None))
     others: dict[str, Any] = dict.fromkeys(agent.channels.keys() - {actor})

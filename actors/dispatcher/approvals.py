@@ -2,12 +2,13 @@
 
 import re
 
-from holdfast.actors.dispatcher.occasion import Occasion, Role
+from holdfast.actors.dispatcher.occasion import Occasion
 from holdfast.actors.words import approvals as words
 from holdfast.actors.words.inputs import ALLOWED_ONLY
 from holdfast.protocol.messages.approvals import AnswerApproval, OpenApproval, Scope
 from holdfast.protocol.messages.dispatch import Decide
 from holdfast.protocol.records import CLI, channel_of
+from holdfast.protocol.routing import Role
 
 CLOCK_SKEW_MS = 5000
 

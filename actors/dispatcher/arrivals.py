@@ -3,8 +3,8 @@
 import re
 from collections.abc import Mapping
 
-from holdfast.actors.dispatcher import commands, queues
-from holdfast.actors.dispatcher.occasion import Occasion, Role
+from holdfast.actors.dispatcher import commands, guests, queues
+from holdfast.actors.dispatcher.occasion import Occasion
 from holdfast.actors.words import attachments
 from holdfast.actors.words import inputs as words
 from holdfast.protocol.config import Agent
@@ -20,6 +20,7 @@ from holdfast.protocol.records import (
     is_agent_command,
     room_of,
 )
+from holdfast.protocol.routing import Role, is_guest, route_input
 from holdfast.protocol.states import ReceiptState
 
 _NOBODY = Access(frozenset())
@@ -31,32 +32,28 @@ def decide(arrival: Arrival, agent: Agent, access: Mapping[str, Access]) -> Deci
         return Decide(arrival.receipt, ReceiptState.QUEUED)
     channel = access.get(channel_of(item.route), _NOBODY)
     group = channel.groups.get(room_of(item.route)) if item.shared else None
-    if (role := _role(arrival, channel, group)) is None:
+    known = access.get(channel_of(item.route))
+    role, _ = route_input(item, agent, known, group, is_paired=arrival.paired)
+    if role is not None and channel_of(item.route) != CLI:
+        # Its conversation was chosen when it was stored. If things have changed, the less counts.
+        if is_guest(item.joins or ""):
+            role = Role.GUEST
+        elif role is Role.GUEST:
+            role = None
+    if role is None:
         may_pair = (
             channel.pairing and item.kind is InputKind.TEXT and item.sender and not item.shared
         )
         effects = (OfferPairing(arrival.receipt),) if may_pair else ()
         return _ignore(arrival, "not_allowlisted", *effects)
     if group and item.kind is not InputKind.EDIT and not _is_for_the_bot(item, group, channel):
-        if group.context_lines and item.kind is InputKind.TEXT and item.text.strip():
+        is_heard = role is not Role.GUEST and item.kind is InputKind.TEXT and item.text.strip()
+        if group.context_lines and is_heard:
             kept = (Overhear(arrival.receipt, group.context_lines),)
             return Decide(arrival.receipt, ReceiptState.REFUSED, "mention_required", effects=kept)
         return _ignore(arrival, "mention_required")
-    return _take(Occasion(arrival, agent, role, group))
-
-
-def _role(arrival: Arrival, channel: Access, group: Group | None) -> Role | None:
-    """Authority comes from the control socket or a platform's sender id, and from nothing else."""
-    item = arrival.input
-    if channel_of(item.route) == CLI:
-        return Role.OWNER
-    if not item.sender or (item.shared and group is None):
-        return None
-    if item.sender == channel.owner:
-        return Role.OWNER
-    if item.sender in channel.allowed or arrival.paired:
-        return Role.USER
-    return Role.MEMBER if group and group.senders == "open" else None
+    occasion = Occasion(arrival, agent, role, group)
+    return guests.take(occasion, channel) if role is Role.GUEST else _take(occasion)
 
 
 def _is_for_the_bot(item: Input, group: Group, channel: Access) -> bool:

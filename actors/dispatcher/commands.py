@@ -7,15 +7,18 @@ from functools import partial
 from msgspec.structs import replace
 
 from holdfast.actors.dispatcher import approvals, errands, holds, pairing, queues, residence
-from holdfast.actors.dispatcher.occasion import Occasion, Role
+from holdfast.actors.dispatcher.occasion import Occasion
 from holdfast.actors.words import goals, inputs, mail, overview
 from holdfast.actors.words.approvals import request
+from holdfast.actors.words.guests import SITE_USAGE
 from holdfast.actors.words.pairing import PRIVATE_ONLY
 from holdfast.protocol.messages.dispatch import Decide
 from holdfast.protocol.messages.errands import ErrandKind
+from holdfast.protocol.messages.guests import SwitchSite
 from holdfast.protocol.messages.mail import SetGoal
 from holdfast.protocol.records import OPERATOR, Action, Button
 from holdfast.protocol.rooms import place_of
+from holdfast.protocol.routing import Role
 
 Command = Callable[[Occasion, str], Decide]
 
@@ -89,6 +92,13 @@ def _mail(occasion: Occasion, argument: str) -> Decide:
     return replace(decision, replies=tuple(replies))
 
 
+def _site(occasion: Occasion, argument: str) -> Decide:
+    positions = {"": None, "open": True, "close": False}
+    if argument.lower() not in positions:
+        return occasion.refuse("bad_argument", SITE_USAGE)
+    return occasion.ask(SwitchSite(positions[argument.lower()], occasion.asker))
+
+
 # Each with the least role that may give it.
 COMMANDS: dict[str, tuple[Role, Command]] = {
     "help": (Role.MEMBER, _help),
@@ -121,6 +131,7 @@ COMMANDS: dict[str, tuple[Role, Command]] = {
     "audit": (Role.USER, residence.audit),
     "goal": (Role.USER, _goal),
     "mail": (Role.OWNER, _mail),
+    "site": (Role.OWNER, _site),
     "unfence": (Role.OWNER, partial(holds.resolve, Action.UNFENCE)),
     "pair": (Role.OWNER, pairing.pair),
     "unpair": (Role.OWNER, pairing.unpair),

@@ -2,7 +2,7 @@
 
 import re
 
-from holdfast.actors.dispatcher.occasion import Occasion, Role
+from holdfast.actors.dispatcher.occasion import Occasion
 from holdfast.actors.words import errands as words
 from holdfast.actors.words.inputs import OWNER_ONLY, takes_no_text
 from holdfast.actors.words.queues import FENCED
@@ -10,6 +10,7 @@ from holdfast.protocol.config import DEFAULT_PROJECT
 from holdfast.protocol.messages.dispatch import Decide
 from holdfast.protocol.messages.errands import BeginErrand, ErrandKind
 from holdfast.protocol.rooms import place_of
+from holdfast.protocol.routing import Role
 
 
 def new(occasion: Occasion, argument: str) -> Decide:

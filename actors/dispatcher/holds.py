@@ -1,9 +1,10 @@
 """The commands that list holds and decide them."""
 
-from holdfast.actors.dispatcher.occasion import Occasion, Role
+from holdfast.actors.dispatcher.occasion import Occasion
 from holdfast.actors.words import holds as words
 from holdfast.protocol.messages.dispatch import Decide, Resolve
 from holdfast.protocol.records import MAIL, Action, Hold, HoldKind, channel_of
+from holdfast.protocol.routing import Role
 
 SHOWN = 10
 

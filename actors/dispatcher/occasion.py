@@ -1,7 +1,6 @@
 """An input that has passed the gates, and the ways in which it can be settled."""
 
 from dataclasses import dataclass
-from enum import IntEnum
 
 from holdfast.protocol.config import Agent
 from holdfast.protocol.config_values import Group
@@ -14,15 +13,10 @@ from holdfast.protocol.messages.dispatch import (
     Query,
     Waiting,
 )
-from holdfast.protocol.records import CLI, Asker, Input, Message, Route, channel_of, person_of
+from holdfast.protocol.records import CLI, SITE, Asker, Input, Message, Route, channel_of, person_of
 from holdfast.protocol.rooms import place_of
+from holdfast.protocol.routing import Role
 from holdfast.protocol.states import ReceiptState
-
-
-class Role(IntEnum):
-    MEMBER = 1  # of an open group: may talk, but decides nothing
-    USER = 2  # listed or paired
-    OWNER = 3
 
 
 @dataclass(frozen=True)
@@ -82,7 +76,7 @@ class Occasion:
 
     def refuse_burst(self, reason: str, reply: Message, doing: tuple[Effect, ...] = ()) -> Decide:
         """A chat hears it once for a run of inputs. A script needs its own answer each time."""
-        once = channel_of(self.input.route) != CLI
+        once = channel_of(self.input.route) not in (CLI, SITE)
         return Decide(
             self.receipt, ReceiptState.REFUSED, reason, (reply,), doing, once_per_burst=once
         )

@@ -41,11 +41,23 @@ def plan(agenda: Agenda, agent: Agent) -> Iterator[Change]:
         key=lambda lease: lease.idle_since_ms or 0,
     )
 
+    # Guests leave a place to the others, where there are several.
+    guests = {c.lease.id for c in conversations if c.guest and c.lease}
+    for_guests = max(agent.max_processes - 1, 1) - len(guests)
+
     starved = False
     for conversation in wanting:
         lease = conversation.lease
         if conversation.id in undecided or (lease and lease.state in _ENDING):
             continue
+        if conversation.guest and not lease:
+            for_guests -= 1
+            if for_guests < 0:
+                if spare := next((each for each in idle if each.id in guests), None):
+                    idle.remove(spare)
+                    yield Retire(spare.id)
+                starved |= not spare
+                continue
         if lease and starved and lease.idle_since_ms and lease.resumable:
             starved = False  # a busy chat must not keep its place from one that has waited longer
             yield Retire(lease.id)
@@ -93,7 +105,7 @@ def _can_run(conversation: Conversation, agent: Agent) -> bool:
         return conversation.queue[0].receipt == conversation.permit
     if conversation.park or conversation.paused or conversation.fenced:
         return False
-    return not (conversation.held and agent.after_hold == "wait")
+    return conversation.guest or not (conversation.held and agent.after_hold == "wait")
 
 
 def _has_work(conversation: Conversation, agent: Agent) -> bool:

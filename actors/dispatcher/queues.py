@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from holdfast.actors.dispatcher.occasion import Occasion, Role
+from holdfast.actors.dispatcher.occasion import Occasion
 from holdfast.actors.dispatcher.places import dispatch_mode
 from holdfast.actors.words import queues as words
 from holdfast.actors.words.inputs import ALLOWED_ONLY, takes_no_text
@@ -20,6 +20,7 @@ from holdfast.protocol.messages.dispatch import (
     Withdraw,
 )
 from holdfast.protocol.records import InputKind, is_agent_command
+from holdfast.protocol.routing import Role
 from holdfast.protocol.states import ReceiptState
 
 

@@ -2,13 +2,14 @@
 
 import re
 
-from holdfast.actors.dispatcher.occasion import Occasion, Role
+from holdfast.actors.dispatcher.occasion import Occasion
 from holdfast.actors.words import budgets, inputs, jobs, memory
 from holdfast.protocol.messages.audit import RecentAudit
 from holdfast.protocol.messages.dispatch import Decide
 from holdfast.protocol.messages.jobs import AddJob, ChangeJob, JobAction, ListJobs, SwitchJobs
 from holdfast.protocol.messages.memory import BeginChore, ChoreKind
 from holdfast.protocol.messages.spending import ReadUsage, TopUp
+from holdfast.protocol.routing import Role
 
 _AMOUNT = re.compile(r"(?:add|topup) +([$€£¥]?)([0-9]{1,12}(?:\.[0-9]{1,6})?) *(k|m|[a-z]{3}|)")
 

@@ -3,6 +3,7 @@
 from contextlib import closing, suppress
 
 import msgspec
+import trio
 import zmq
 
 from holdfast.actors.ledger.database import migrations, open_database
@@ -27,6 +28,7 @@ _LOGGED = {
     "conversation.parked",
     "letter.repeated",
     "letter.skipped",
+    "site.set_aside",
     "control.unverified",
     "control.finished",
     "delivery.rejected",
@@ -53,6 +55,8 @@ async def run(actor: Actor) -> None:
             while True:
                 peers, calls = await _next_batch(requests)
                 served = desk.serve(calls)
+                if served.scrubs:  # in a thread, so that the heartbeats go on
+                    await trio.to_thread.run_sync(desk.scrub, calls, served)
                 for peer, response in zip(peers, served.responses, strict=True):
                     requests.send(peer, response)
                 if publisher.is_watched(topics.MESSAGES):

@@ -11,6 +11,7 @@ from holdfast.actors.ledger import (
     conversations,
     files,
     goals,
+    guests,
     holds,
     leases,
     pairing,
@@ -36,6 +37,7 @@ from holdfast.protocol.messages.dispatch import (
 from holdfast.protocol.messages.errands import Features
 from holdfast.protocol.messages.pairing import ListPairings
 from holdfast.protocol.records import Input, InputKind, Quote, person_of
+from holdfast.protocol.routing import is_guest
 from holdfast.protocol.states import ReceiptState
 
 ARRIVALS = 32
@@ -103,6 +105,8 @@ def _arrival(books: Books, receipt: int) -> Arrival:
         _background(books, item, view) if item.text.startswith("/") else Background(),
         _original(books, item) if item.edits else None,
         pairing.is_paired(books, person_of(item.route, item.sender)),
+        guests.visits(books, target) if is_guest(target) else (0, 0),
+        is_guest(target) and bool(books.value("SELECT site_closed FROM ledger")),
     )
 
 
@@ -138,6 +142,7 @@ def _view(books: Books, conversation: int, *, always_queue: bool = False) -> Con
         stopping=bool(paused) and queues.is_stopping(books, conversation),
         permit=permit,
         fenced=bool(fenced),
+        guest=bool(books.launch.agent.guests) and is_guest(conversations.home(books, conversation)),
     )
 
 

@@ -9,6 +9,7 @@ from holdfast.actors.ledger.books import Books, Value
 from holdfast.protocol.messages.dispatch import OpenTurn
 from holdfast.protocol.messages.session import Assignment, Said
 from holdfast.protocol.records import Action, InputKind, Quote, is_agent_command
+from holdfast.protocol.routing import is_guest
 from holdfast.protocol.states import TurnState
 
 
@@ -28,7 +29,9 @@ def assemble(books: Books, turn: OpenTurn) -> Assignment:
     inputs = _said(books, "turn = ?", turn.id)
     route = rooms.as_listed(books, turn.route)
     instructions = books.launch.agent.route(route).instructions
-    mail = books.launch.agent.mail
+    mail, guests = books.launch.agent.mail, books.launch.agent.guests
+    if is_guest(target):
+        instructions = guests.instructions if guests else None
     context: tuple[Said, ...] = ()
     if inputs[0].is_command:  # it may go to the agent bare, so these wait
         instructions = None
@@ -49,7 +52,7 @@ def assemble(books: Books, turn: OpenTurn) -> Assignment:
         route=route,
         instructions=instructions,
         context=context,
-        memory_of=rooms.chat_of(books, target),
+        memory_of=None if is_guest(target) else rooms.chat_of(books, target),
         memory_seen=books.value("SELECT memory_seen FROM generations WHERE id = ?", generation),
         goal=goals.goal_of(books, conversation),
         reads_mail=bool(mail and mail.target == target),
@@ -71,7 +74,7 @@ def _was_interrupted(books: Books, turn: int | None) -> bool:
 def _said(books: Books, condition: str, *values: Value) -> tuple[Said, ...]:
     rows = books.rows(
         "SELECT id, text, coalesce(sent_ms, received_ms), language, shared, sender, name, quote, "
-        f"kind FROM receipts WHERE {condition} ORDER BY id",
+        f"kind, target FROM receipts WHERE {condition} ORDER BY id",
         *values,
     )
     return tuple(
@@ -81,12 +84,13 @@ def _said(books: Books, condition: str, *values: Value) -> tuple[Said, ...]:
             language=language,
             sender=sender if shared or kind == InputKind.FIRING else None,
             name=name if shared or kind == InputKind.FIRING else None,
+            is_guests=is_guest(target),
             job=firings.label_of(books, receipt) if kind == InputKind.FIRING else None,
             quote=quote and msgspec.json.decode(quote, type=Quote),
             files=files.attachments(books, receipt),
             postmark=mailbox.postmark_of(books, receipt),
         )
-        for receipt, text, at_ms, language, shared, sender, name, quote, kind in rows
+        for receipt, text, at_ms, language, shared, sender, name, quote, kind, target in rows
     )
 
 

@@ -13,8 +13,9 @@ import msgspec
 
 from holdfast.protocol import topics
 from holdfast.protocol.frames import Code, Event, Refusal, Sender
+from holdfast.protocol.messages.control import DEFAULT_CONVERSATION
 from holdfast.protocol.messages.lifeline import Launch
-from holdfast.protocol.records import CLI, Route, channel_of
+from holdfast.protocol.records import CLI, Route, channel_of, route_to
 from holdfast.protocol.states import (
     ApprovalState,
     ControlState,
@@ -75,6 +76,7 @@ class Books:
         self.now_ms = now_ms
         self.wakes: set[bytes] = set()
         self.events: list[Event] = []
+        self.scrub: bool | None = None  # after the commit; True for thoroughly
 
     def rows(self, sql: str, *values: Value) -> list[Row]:
         return self._db.execute(sql, values).fetchall()
@@ -176,6 +178,11 @@ class Books:
     @property
     def owner_routes(self) -> list[Route]:
         return [each.owner_route for each in self.launch.access.values() if each.owner_route]
+
+    @property
+    def keeper(self) -> Route:
+        """Where to ask about what has no chat of its own, or only a guest's."""
+        return next(iter(self.owner_routes), route_to(CLI, DEFAULT_CONVERSATION))
 
     @property
     def draining(self) -> bool:

@@ -3,26 +3,29 @@
 from collections.abc import Sequence
 from datetime import datetime, time, timedelta
 
-from holdfast.actors.ledger import firings, mailbox, rooms
+from holdfast.actors.ledger import conversations, firings, mailbox, rooms
 from holdfast.actors.ledger.books import Books, Value, conflict, transaction
 from holdfast.actors.ledger.outbox import post, tell_owners
 from holdfast.actors.words import budgets as words
+from holdfast.actors.words import guests
 from holdfast.actors.words.jobs import NO_BUDGET
 from holdfast.protocol import timetable
 from holdfast.protocol.config_values import Allowance
 from holdfast.protocol.messages.spending import Account, ReadUsage, TopUp, Usage
 from holdfast.protocol.records import InputKind, Route, room_of
+from holdfast.protocol.routing import guest_of, is_guest
 from holdfast.protocol.states import ReceiptState
 
-AGENT = "agent"
+AGENT, GUESTS = "agent", "guests"
 ALERTS = (95, 75)  # per cent
 LISTED = 1000
 
 
 def debit(books: Books, turn: int, usage: Usage) -> None:
-    route, author, generation = books.one(
-        "SELECT route, author, generation FROM turns WHERE id = ?", turn
+    origin, author, generation, conversation = books.one(
+        "SELECT route, author, generation, conversation FROM turns WHERE id = ?", turn
     )
+    route = payer(books, conversation, origin)
     tokens = usage.input_tokens + usage.output_tokens + usage.cached_tokens
     cost = _reported_cost(books, generation, usage)
     priced = cost or _price(books, usage)
@@ -47,6 +50,12 @@ def debit(books: Books, turn: int, usage: Usage) -> None:
             post(books, _keeper(books, route), warning, key=once)
 
 
+def payer(books: Books, conversation: int, route: Route) -> Route:
+    """A guest's turns are charged to the guest, wherever they write."""
+    home = conversations.home(books, conversation) if books.launch.agent.guests else route
+    return guest_of(home) if is_guest(home) else route
+
+
 def exhausted(books: Books, route: Route) -> Account | None:
     """Only what the agent has reported counts here."""
     accounts = _accounts(books, route) if _has_limits(books) else ()
@@ -56,13 +65,15 @@ def exhausted(books: Books, route: Route) -> Account | None:
 def refuse(books: Books, receipts: Sequence[int], account: Account) -> None:
     for receipt in receipts:
         books.move(receipt, ReceiptState.REFUSED, reason="budget_exhausted")
-    route, kind = books.one("SELECT route, kind FROM receipts WHERE id = ?", receipts[-1])
+    route, kind, target = books.one(
+        "SELECT route, kind, target FROM receipts WHERE id = ?", receipts[-1]
+    )
     books.attest("budget.refused", route, "holdfast", receipt=receipts[-1], scope=account.scope)
     books.wake_readers(route)
     if kind == InputKind.FIRING:
         firings.settle(books, receipts[-1], "skipped", NO_BUDGET)
     else:
-        said = words.exhausted(account, books.now_ms)
+        said = guests.NO_BUDGET if is_guest(target) else words.exhausted(account, books.now_ms)
         post(books, route, said, receipt=receipts[-1], outcome="budget_exhausted")
 
 
@@ -125,17 +136,21 @@ def _price(books: Books, usage: Usage) -> float | None:
 
 def _has_limits(books: Books) -> bool:
     budget = books.launch.agent.budget
-    return bool(budget.tokens or budget.money or budget.routes)
+    return bool(budget.tokens or budget.money or budget.routes or books.launch.agent.guests)
 
 
 def _scopes(books: Books, route: Route) -> list[str]:
     """A chat's topics share its account, unless one has a budget of its own."""
+    if is_guest(route):
+        return [route, GUESTS, AGENT]
     listed = rooms.as_listed(books, route)
     return [listed if listed in books.launch.agent.budget.routes else room_of(listed), AGENT]
 
 
 def _allowance(books: Books, scope: str) -> Allowance:
-    budget = books.launch.agent.budget
+    budget, table = books.launch.agent.budget, books.launch.agent.guests
+    if table and (scope == GUESTS or is_guest(scope)):
+        return table.all_budget if scope == GUESTS else table.budget
     return (
         budget if scope == AGENT else budget.routes.get(scope, budget.routes.get("*", Allowance()))
     )
@@ -188,9 +203,12 @@ def _alert(books: Books, account: Account, route: Route, author: str) -> None:
         books.attest("budget.alert", route, author, scope=scope, percent=level)
         if scope == AGENT and books.owner_routes:
             tell_owners(books, words.alert(account, level))
+        elif is_guest(route):
+            post(books, books.keeper, words.alert(account, level))
         else:
             post(books, mailbox.attendant(books, route), words.alert(account, level))
 
 
 def _keeper(books: Books, route: Route) -> Route:
-    return next(iter(books.owner_routes), mailbox.attendant(books, route))
+    is_elsewhere = books.owner_routes or is_guest(route)
+    return books.keeper if is_elsewhere else mailbox.attendant(books, route)

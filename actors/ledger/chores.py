@@ -2,7 +2,7 @@
 
 from holdfast.actors.ledger import rooms
 from holdfast.actors.ledger.books import Books, conflict, transaction
-from holdfast.actors.ledger.outbox import post
+from holdfast.actors.ledger.outbox import post, tell_owners
 from holdfast.protocol import topics
 from holdfast.protocol.messages.memory import (
     BeginChore,
@@ -17,6 +17,7 @@ from holdfast.protocol.paths import HostPaths
 from holdfast.protocol.records import person_of
 
 BATCH = 16
+DAY_MS = 24 * 3600 * 1000
 
 
 @transaction
@@ -39,6 +40,11 @@ def end_chore(request: EndChore, books: Books) -> None:
     if done is None:
         return
     receipt, kind, text = done
+    if kind == ChoreKind.ERASE:
+        if request.failed:
+            books.audit("file.not_erased", path=text)
+            tell_owners(books, request.reply, key=f"not-erased:{books.now_ms // DAY_MS}")
+        return
     route, sender = books.one("SELECT route, sender FROM receipts WHERE id = ?", receipt)
     if request.changed:
         books.attest(f"memory.{kind}", route, person_of(route, sender), text, receipt=receipt)

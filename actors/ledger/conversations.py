@@ -7,6 +7,7 @@ from holdfast.protocol import topics
 from holdfast.protocol.messages.dispatch import TellCrowded, Unpark
 from holdfast.protocol.messages.mail import SessionKey
 from holdfast.protocol.records import CLI, Route
+from holdfast.protocol.routing import is_guest
 
 FIRST_RETRY_S = 5
 LONGEST_RETRY_S = 300
@@ -63,13 +64,15 @@ def park_after_failed_start(books: Books, conversation: int, cause: str) -> None
     # Whoever writes again much later has forgotten, and must not meet silence.
     if told_ms is None or newest_ms > told_ms + RETELL_MS:
         books.update("conversations", conversation, park_told_ms=books.now_ms)
+        notice = "parked" if is_guest(home(books, conversation)) else "notice"
         for route, receipt in waiting.items():
-            post(books, route, words.cannot_start(cause), receipt=receipt)
+            post(books, route, words.cannot_start(cause), receipt=receipt, notice=notice)
 
 
 def park_after_failed_turn(books: Books, conversation: int, route: Route, cause: str) -> None:
     """Each further try would use up an input, so only a person or a restart makes one."""
-    _park(books, conversation, cause, None)
+    is_guests = is_guest(home(books, conversation))  # whose messages lift nothing
+    _park(books, conversation, cause, books.now_ms + LONGEST_RETRY_S * 1000 if is_guests else None)
     if books.value("SELECT park_told_ms IS NULL FROM conversations WHERE id = ?", conversation):
         books.update("conversations", conversation, park_told_ms=books.now_ms)
         tell_owners(books, words.parked_elsewhere(route, cause), route)

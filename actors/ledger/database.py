@@ -14,6 +14,8 @@ from holdfast.protocol.clock import now_ms
 APPLICATION_ID = int.from_bytes(b"HLDF")
 # Checking reads the whole file, so in a larger one damage is found by the query that meets it.
 CHECKED_BYTES = 16 * 1024 * 1024
+REBUILT_BYTES = 16 * 1024 * 1024
+FREED_PAGES = 2000
 PATH_BYTES = 500  # SQLite takes 512, with the endings of its side files
 
 DAMAGE = (apsw.CorruptError, apsw.NotADBError)
@@ -44,7 +46,7 @@ def open_database(path: Path, scripts: Sequence[str]) -> apsw.Connection:
             db.pragma("journal_mode", "wal")
             db.pragma("synchronous", "full")
             _migrate(db, path, scripts)
-            db.pragma("foreign_keys", True)
+            db.pragma("secure_delete", True)
         except BaseException:
             db.close()
             raise
@@ -53,6 +55,21 @@ def open_database(path: Path, scripts: Sequence[str]) -> apsw.Connection:
     except (*OUTAGE, OSError) as error:
         raise CannotRun(unwritable(path, error)) from error
     return db
+
+
+def scrub(db: apsw.Connection, *, thoroughly: bool) -> None:
+    """Secure delete leaves old pages in the log, and stale copies of rows that were moved.
+
+    Only rebuilding the file removes the latter, so that is done while it is quick, or on request.
+    """
+    if thoroughly or db.pragma("page_count") * db.pragma("page_size") <= REBUILT_BYTES:
+        db.execute("VACUUM")
+    else:
+        db.execute(f"PRAGMA incremental_vacuum({FREED_PAGES})").fetchall()
+    is_blocked, *_ = db.execute("PRAGMA wal_checkpoint(TRUNCATE)").get
+    if is_blocked:
+        raise apsw.BusyError("another program is reading it")
+    db.execute("UPDATE ledger SET unscrubbed = 0")
 
 
 def damaged(path: Path, cause: object) -> CannotRun:
@@ -75,6 +92,7 @@ def _create(path: Path, schema: str) -> None:
     draft.touch(mode=0o600)
     db = apsw.Connection(str(draft))
     try:
+        db.pragma("auto_vacuum", "incremental")
         db.pragma("journal_mode", "memory")
         with db:
             db.pragma("application_id", APPLICATION_ID)

@@ -5,7 +5,7 @@ from holdfast.actors.ledger.books import Books, transaction
 from holdfast.actors.ledger.outbox import post
 from holdfast.actors.words import holds as words
 from holdfast.protocol.messages.upkeep import MeetDeadlines
-from holdfast.protocol.records import CLI, MAIL, channel_of
+from holdfast.protocol.records import CLI, MAIL, SITE, channel_of
 
 DAY_MS = 24 * 3600 * 1000
 # A reminder that would be due this soon goes with the one that is, and not after it.
@@ -42,7 +42,9 @@ def _remind(books: Books) -> int | None:
             books.audit("hold.reminded", hold=hold)
         merged = [holds.read(books, hold) for hold, _ in rows]
         owners = books.owner_routes
-        for route in owners or {h.route for h in merged if channel_of(h.route) not in (CLI, MAIL)}:
+        for route in owners or {
+            h.route for h in merged if channel_of(h.route) not in (CLI, MAIL, SITE)
+        }:
             theirs = [hold for hold in merged if owners or hold.route == route]
             post(books, route, words.reminder(theirs, now_ms))
     due_ms: int | None = books.value(f"SELECT min(remind_ms) {_REMINDED}")

@@ -18,14 +18,16 @@ from holdfast.actors.ledger import (  # noqa: F401
     correspondence,
     deadlines,
     presence,
+    purging,
     receipts,
     recovery,
     reports,
+    retention,
     sessions,
     stopping,
 )
 from holdfast.actors.ledger.books import Books, perform
-from holdfast.actors.ledger.database import DAMAGE, OUTAGE, damaged, unwritable
+from holdfast.actors.ledger.database import DAMAGE, OUTAGE, damaged, scrub, unwritable
 from holdfast.actors.runloop import CannotRun
 from holdfast.protocol import frames
 from holdfast.protocol.clock import now_ms
@@ -44,8 +46,10 @@ class Served:
     responses: list[bytes] = field(default_factory=list)
     wakes: set[bytes] = field(default_factory=set)
     events: list[Event] = field(default_factory=list)
+    scrubs: dict[int, bool] = field(default_factory=dict)  # by response: whether thoroughly
 
     def add(self, other: "Served") -> None:
+        self.scrubs |= {len(self.responses) + n: how for n, how in other.scrubs.items()}
         self.responses += other.responses
         self.wakes |= other.wakes
         self.events += other.events
@@ -98,6 +102,17 @@ class Desk:
             self.trouble = None
         return served
 
+    def scrub(self, calls: Sequence[Call], served: Served) -> None:
+        """What a `Scrub` asks for cannot be done inside a transaction."""
+        try:
+            scrub(self._db, thoroughly=any(served.scrubs.values()))
+        except DAMAGE as error:
+            raise damaged(self._path, error) from error
+        except OUTAGE as error:
+            refusal = Refusal(Code.CONFLICT, f"the ledger's files still hold erased text: {error}")
+            for index in served.scrubs:
+                served.responses[index] = frames.encode_failure(calls[index].id, refusal)
+
     def _answer(self, call: Call) -> Served:
         try:
             if call.sender is None or call.version != frames.VERSION:
@@ -107,7 +122,8 @@ class Desk:
             with books.all_or_nothing():
                 recovery.admit(books)
                 reply = frames.encode_reply(call.id, _perform(request, books))
-            return Served([reply], books.wakes, books.events)
+            scrubs = {} if books.scrub is None else {0: books.scrub}
+            return Served([reply], books.wakes, books.events, scrubs)
         except Refusal as error:
             refusal = error
         except msgspec.DecodeError as error:

@@ -17,6 +17,7 @@ from holdfast.protocol.messages.errands import (
     ErrandKind,
 )
 from holdfast.protocol.records import Message
+from holdfast.protocol.routing import is_guest
 from holdfast.protocol.states import ErrandState, LeaseState
 
 
@@ -122,7 +123,8 @@ def abort(books: Books, conversation: int, reason: str, cause: str) -> None:
     if errand := open_errand(books, conversation):
         books.move(errand.id, ErrandState.ABORTED, conversation=conversation, reason=reason)
         receipt = books.value("SELECT receipt FROM errands WHERE id = ?", errand.id)
-        _reply(books, conversation, receipt, words.aborted(errand.kind, cause))
+        is_guests = is_guest(conversations.home(books, conversation))
+        _reply(books, conversation, receipt, words.aborted(errand.kind, "" if is_guests else cause))
 
 
 def abort_all(books: Books) -> None:

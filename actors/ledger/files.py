@@ -16,7 +16,16 @@ from holdfast.protocol.messages.files import (
 )
 from holdfast.protocol.messages.session import Attachment
 from holdfast.protocol.paths import HostPaths
-from holdfast.protocol.records import CLI, MAIL, FileKind, Input, Message, RemoteFile, channel_of
+from holdfast.protocol.records import (
+    CLI,
+    MAIL,
+    SITE,
+    FileKind,
+    Input,
+    Message,
+    RemoteFile,
+    channel_of,
+)
 from holdfast.protocol.states import ReceiptState
 
 BATCH = 64
@@ -177,6 +186,8 @@ def post_file(request: PostFile, books: Books) -> None:
     )
     if len(routes) != 1:
         raise conflict("There is no open turn with one chat to send the file to.")
+    if channel_of(routes[0]) == SITE:
+        raise conflict("The website takes no files.")
     if len(sent) >= FILES_PER_TURN:
         raise conflict(f"A turn can send at most {FILES_PER_TURN} files.")
     (route,) = routes

@@ -6,6 +6,7 @@ from holdfast.actors.ledger import conversations, firings, queues
 from holdfast.actors.ledger.books import Books, Value, conflict, transaction
 from holdfast.actors.ledger.outbox import post
 from holdfast.actors.words import holds as words
+from holdfast.actors.words.guests import FAILED
 from holdfast.actors.words.mail import DISCARDED
 from holdfast.protocol import topics
 from holdfast.protocol.frames import Code, Refusal
@@ -14,8 +15,10 @@ from holdfast.protocol.messages.host import ListHolds
 from holdfast.protocol.records import (
     ACTIONS,
     CLI,
+    MAIL,
     MAILBOX,
     OPERATOR,
+    SITE,
     Action,
     Evidence,
     Hold,
@@ -163,8 +166,9 @@ def resolve(request: Resolve, books: Books) -> Hold:
         case _, Action.DISCARD:
             for held in inputs:
                 books.move(held, ReceiptState.DISCARDED)
-            if hold.route == MAILBOX:
-                post(books, MAILBOX, DISCARDED, receipt=receipt, outcome="operator_discarded")
+            if channel_of(hold.route) in (MAIL, SITE):
+                said = DISCARDED if hold.route == MAILBOX else FAILED
+                post(books, hold.route, said, receipt=receipt, outcome="operator_discarded")
         case HoldKind.FAILURE, _:
             _requeue(books, [_copy(books, done, hold.id) for done in inputs], hold.id, conversation)
         case _ if conversation is None:  # it has yet to pass the gates
@@ -214,7 +218,7 @@ def _copy(books: Books, receipt: int, hold: int) -> int:
     """A completed input stays completed, so its retry is an input of its own."""
     same = (
         "digest, route, target, conversation, sender, kind, language, shared, platform_id, name, "
-        "quote, text"
+        "copies_to, quote, text"
     )
     values = books.one(f"SELECT {same} FROM receipts WHERE id = ?", receipt)
     copy = books.create(

@@ -7,17 +7,16 @@ from holdfast.actors.ledger.books import Books
 from holdfast.actors.ledger.parcels import Parcel, enqueue
 from holdfast.actors.words import mail as words
 from holdfast.protocol.config import AGENT_NAME
-from holdfast.protocol.messages.control import DEFAULT_CONVERSATION
 from holdfast.protocol.messages.mail import Postmark
 from holdfast.protocol.records import (
-    CLI,
     MAIL,
+    MAILBOX,
+    SITE,
     HoldReason,
     Message,
     Route,
     Slip,
     channel_of,
-    route_to,
 )
 
 REJECTED = "envelope_rejected"
@@ -34,12 +33,12 @@ _SENDERS = route_to(MAIL, "senders")  # apart, so that no reply waits behind a b
 
 def attendant(books: Books, route: Route) -> Route:
     """Where a person is asked about what happens on a route."""
-    if channel_of(route) != MAIL:
+    if channel_of(route) not in (MAIL, SITE):
         return route
     mail = books.launch.agent.mail
-    if mail and mail.merge_chat:
+    if mail and mail.merge_chat and channel_of(route) == MAIL:
         return mail.target
-    return next(iter(books.owner_routes), route_to(CLI, DEFAULT_CONVERSATION))
+    return books.keeper
 
 
 def postmark_of(books: Books, receipt: int | None) -> Postmark | None:

@@ -2,10 +2,11 @@
 
 from msgspec.structs import replace
 
-from holdfast.actors.ledger import mailbox
+from holdfast.actors.ledger import mailbox, visitors
 from holdfast.actors.ledger.books import Books
 from holdfast.actors.ledger.parcels import Parcel, enqueue
-from holdfast.protocol.records import MAIL, Message, Route, channel_of
+from holdfast.protocol.records import MAIL, SITE, Message, Route, channel_of
+from holdfast.protocol.routing import is_guest
 
 
 def post(
@@ -22,11 +23,11 @@ def post(
     notice: str = "notice",  # or else what has happened to it for now
 ) -> None:
     """Say something to a route, in the form that it takes."""
-    platform_id = None
+    platform_id, target = None, route
     subject = receipt
     if receipt or turn:  # in a group, show whose message it concerns
-        subject, platform_id = books.one(
-            "SELECT id, iif(shared, platform_id, NULL) FROM receipts "
+        subject, platform_id, target = books.one(
+            "SELECT id, iif(shared, platform_id, NULL), target FROM receipts "
             "WHERE id = coalesce(?, (SELECT max(id) FROM receipts WHERE turn = ?))",
             receipt,
             turn,
@@ -36,6 +37,8 @@ def post(
     )
     if channel_of(route) == MAIL:
         mailbox.forward(books, parcel, subject, outcome, notice)
+    elif is_guest(target) or channel_of(route) == SITE:
+        visitors.forward(books, parcel, subject, outcome, notice)
     else:
         enqueue(books, parcel)
 

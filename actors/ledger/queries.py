@@ -1,12 +1,14 @@
 """The commands whose reply is the result of a transaction."""
 
-from holdfast.actors.ledger import audit, budgets, jobs
+from holdfast.actors.ledger import audit, budgets, guests, jobs
 from holdfast.actors.ledger.books import Books
 from holdfast.actors.words import audit as audit_words
 from holdfast.actors.words import budgets as budget_words
 from holdfast.actors.words import jobs as job_words
+from holdfast.actors.words.guests import site_state
 from holdfast.protocol.messages.audit import RecentAudit
 from holdfast.protocol.messages.dispatch import Query
+from holdfast.protocol.messages.guests import SwitchSite
 from holdfast.protocol.messages.jobs import AddJob, ChangeJob, ListJobs, SwitchJobs
 from holdfast.protocol.messages.spending import ReadUsage, TopUp
 from holdfast.protocol.records import Message
@@ -28,5 +30,7 @@ def answer(books: Books, query: Query) -> Message:
             return budget_words.standing(budgets.read_usage(query, books), books.now_ms)
         case TopUp():
             return budget_words.standing(budgets.top_up(query, books), books.now_ms)
+        case SwitchSite():
+            return site_state(guests.switch_site(query, books))
         case RecentAudit():
             return audit_words.recent(audit.recent_audit(query, books), books.launch.agent.timezone)

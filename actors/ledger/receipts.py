@@ -1,11 +1,10 @@
 """Transactions of inputs: storing one, and carrying out what the dispatcher decides of it."""
 
 import hashlib
-import re
 
 from msgspec.structs import replace
 
-from holdfast.actors.ledger import conversations, files, holds, queries, queues, rooms
+from holdfast.actors.ledger import conversations, files, holds, pairing, queries, queues, rooms
 from holdfast.actors.ledger.books import Books, perform, to_json, transaction
 from holdfast.actors.ledger.outbox import post
 from holdfast.protocol import topics
@@ -18,12 +17,12 @@ from holdfast.protocol.records import (
     MAILBOX,
     HoldReason,
     Input,
-    InputKind,
     Message,
     Route,
     channel_of,
+    person_of,
 )
-from holdfast.protocol.rooms import target_of
+from holdfast.protocol.routing import route_input
 from holdfast.protocol.states import ReceiptState
 
 BURST_MS = 60 * 1000
@@ -38,7 +37,8 @@ def _store(books: Books, item: Input) -> int:
     body = item.text.encode()
     if len(body) > INPUT_BYTES:
         raise Refusal(Code.INVALID, f"an input may have at most {INPUT_BYTES:,} bytes")
-    digest = hashlib.sha256((item.joins or item.route).encode() + b"\0" + body).digest()
+    content = (item.joins or item.route).encode() + b"\0" + body
+    digest = item.digest or hashlib.sha256(content).digest()
     same_key: dict[bytes, int] = dict(
         books.rows(
             "SELECT digest, id FROM receipts WHERE source = ? AND source_id = ?",
@@ -48,7 +48,8 @@ def _store(books: Books, item: Input) -> int:
     )
     if digest in same_key:
         return same_key[digest]
-    if same_key and item.platform_id:  # a platform's message is itself, however it reads now
+    # A platform's message is itself, however it reads now.
+    if same_key and item.platform_id and not item.digest:
         return min(same_key.values())
     receipt = books.create(
         ReceiptState.RECEIVED,
@@ -81,25 +82,10 @@ def _store(books: Books, item: Input) -> int:
 
 
 def _target(books: Books, item: Input) -> Route:
-    mail = books.launch.agent.mail
-    may_command = not (item.shared or item.files or item.kind.is_unattended)
-    if mail and may_command and re.match(r"/mail(@\w+)?\s", item.text, re.I):
-        return mail.target  # the dispatcher lets only the owner use it
-    if item.shared and (named := _named_target(books, item)):
-        return named
-    return target_of(item, rooms.group_of(books, item.route) if item.shared else None)
-
-
-def _named_target(books: Books, item: Input) -> Route | None:
-    """All of a group see a button, even where each has a conversation of their own."""
-    button = re.fullmatch(r"/(stop|cancel) #([0-9]{1,18})", item.text)
-    if button is None or item.kind is not InputKind.TAP:
-        return None
-    column = "turn" if button[1] == "stop" else "id"
-    target: Route | None = books.value(
-        f"SELECT target FROM receipts WHERE {column} = ? AND route = ?", int(button[2]), item.route
-    )
-    return target
+    access = books.launch.access.get(channel_of(item.route))
+    group = rooms.group_of(books, item.route) if item.shared else None
+    is_paired = pairing.is_paired(books, person_of(item.route, item.sender))
+    return route_input(item, books.launch.agent, access, group, is_paired=is_paired)[1]
 
 
 @transaction
@@ -124,7 +110,7 @@ def decide(request: Decide, books: Books) -> None:
                 strikes=0,
             )
             for reply in () if _is_in_burst(books, route, request) else request.replies:
-                post(books, route, reply, receipt=request.receipt)
+                post(books, route, reply, receipt=request.receipt, outcome=request.reason)
             for effect in request.effects:
                 perform(effect, books)
             if request.forget_text:

@@ -11,6 +11,7 @@ from holdfast.protocol.messages.host import Release
 from holdfast.protocol.messages.session import Opened, Orders, ReadOrders, StartFailed
 from holdfast.protocol.records import HoldReason
 from holdfast.protocol.rooms import place_of
+from holdfast.protocol.routing import is_guest
 from holdfast.protocol.states import LeaseState, TurnState
 
 _GENERATION = "FROM generations WHERE id = (SELECT generation FROM conversations WHERE id = ?)"
@@ -36,6 +37,7 @@ def read_orders(request: ReadOrders, books: Books) -> Orders:
         conversation=lease.conversation,
         route=home and rooms.as_listed(books, place_of(home)),
         project=project,
+        guest=home if home and is_guest(home) else None,
     )
 
 
@@ -107,4 +109,5 @@ def release(request: Release, books: Books) -> None:
     for route in books.column(
         "SELECT route FROM routes WHERE conversation = ?", lease.conversation
     ):
-        post(books, place_of(route), words.LINGERING, key=f"lingering:{lease.id}:{route}")
+        to = books.keeper if is_guest(route) else place_of(route)
+        post(books, to, words.LINGERING, key=f"lingering:{lease.id}:{route}")

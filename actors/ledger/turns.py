@@ -80,7 +80,8 @@ def prepare(request: Prepare, books: Books) -> None:
         raise conflict("the conversation is paused or fenced")
     inputs = [books.one(_ORIGIN, receipt) for receipt in request.receipts]
     route = inputs[0][0]
-    if not is_blocked and (account := budgets.exhausted(books, route)):
+    payer = budgets.payer(books, conversation, route)
+    if not is_blocked and (account := budgets.exhausted(books, payer)):
         budgets.refuse(books, request.receipts, account)
         return
     lease = leases.occupy(books, conversation)

@@ -5,13 +5,15 @@ from collections.abc import Sequence
 from holdfast.actors.words.phrases import duration, excerpt, paragraphs
 from holdfast.protocol.messages.spending import Account
 from holdfast.protocol.records import Message
+from holdfast.protocol.routing import is_guest
 
 NO_SUCH_LIMIT = "There is no limit of that kind to raise here."
 USAGE = Message("Write /usage, or /usage add 200k for tokens, or /usage add $5 for money.")
 
 
 def _whose(account: Account) -> str:
-    return "the agent" if account.scope == "agent" else "this chat"
+    others = {"agent": "the agent", "guests": "all guests"}
+    return account.scope if is_guest(account.scope) else others.get(account.scope, "this chat")
 
 
 def money(amount: float) -> str:

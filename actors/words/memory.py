@@ -36,3 +36,7 @@ def shown(text: str) -> Message:
     )
     empty = "This chat's memory is empty. /remember TEXT adds to it."
     return Message(paragraphs(cut, text[-SHOWN_CHARS:].strip()) or empty)
+
+
+def not_erased(path: str, error: OSError) -> Message:
+    return Message(f"{path} is due to be erased, but cannot be: {error.strerror}. Remove it.")

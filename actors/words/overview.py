@@ -45,6 +45,7 @@ _HELP = """Write to me, and the agent answers. What you write while it works wai
 /usage, /audit: what was spent, and who did what
 /goal: an objective that the agent is given in each turn
 /mail COMMAND, /unfence: for the mail conversation (owner)
+/site: close or open the website (owner)
 /pair, /unpair: let people in and out (owner)"""
 
 

@@ -7,9 +7,11 @@ from enum import StrEnum
 
 from holdfast.protocol.frames import Request
 from holdfast.protocol.messages.audit import Explain, ReadAudit
+from holdfast.protocol.messages.guests import SwitchSite
 from holdfast.protocol.messages.jobs import AddJob, ChangeJob, ListJobs, SwitchJobs
 from holdfast.protocol.messages.memory import LocateMemory
 from holdfast.protocol.messages.pairing import Pairing
+from holdfast.protocol.messages.retention import Purge, Scrub
 from holdfast.protocol.messages.spending import ReadUsage, TopUp
 from holdfast.protocol.records import Action, Delivery, Ending, Hold, Progress, Record
 from holdfast.protocol.states import ReceiptState
@@ -173,8 +175,18 @@ class RevokePairing(Request[Pairing], frozen=True):
 
 
 # These go to an agent's ledger as they are, but for who asks.
-ChatRequest = AddJob | ListJobs | ChangeJob | SwitchJobs | ReadUsage | TopUp | LocateMemory
-LedgerRequest = ReadAudit | Explain
+ChatRequest = (
+    AddJob
+    | ListJobs
+    | ChangeJob
+    | SwitchJobs
+    | ReadUsage
+    | TopUp
+    | LocateMemory
+    | SwitchSite
+    | Purge
+)
+LedgerRequest = ReadAudit | Explain | Scrub
 
 ControlRequest = (
     ChatRequest

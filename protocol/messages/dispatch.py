@@ -6,6 +6,7 @@ from holdfast.protocol.frames import Request
 from holdfast.protocol.messages.approvals import AnswerApproval, OpenApproval
 from holdfast.protocol.messages.audit import RecentAudit
 from holdfast.protocol.messages.errands import BeginErrand, Features
+from holdfast.protocol.messages.guests import SwitchSite, Visit
 from holdfast.protocol.messages.jobs import AddJob, ChangeJob, ListJobs, SwitchJobs
 from holdfast.protocol.messages.mail import SetGoal
 from holdfast.protocol.messages.memory import BeginChore
@@ -82,6 +83,7 @@ class Conversation(Record, frozen=True):
     stopping: bool = False  # a signed stop is under way
     permit: int | None = None  # the one input that it lets run
     fenced: bool = False
+    guest: bool = False
 
 
 class Activity(Record, frozen=True):
@@ -135,6 +137,8 @@ class Arrival(Record, frozen=True):
     background: Background = Background()
     original: Original | None = None
     paired: bool = False
+    visits: tuple[int, int] = (0, 0)  # in the last hour: this guest's, and all guests'
+    site_is_closed: bool = False
 
 
 class Agenda(Record, frozen=True):
@@ -245,9 +249,10 @@ Effect = (
     | Unpair
     | SetGoal
     | BeginChore
+    | Visit
 )
 
-Query = AddJob | ListJobs | ChangeJob | SwitchJobs | ReadUsage | TopUp | RecentAudit
+Query = AddJob | ListJobs | ChangeJob | SwitchJobs | ReadUsage | TopUp | RecentAudit | SwitchSite
 
 
 class Decide(Request[None], frozen=True):

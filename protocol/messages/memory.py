@@ -10,6 +10,7 @@ class ChoreKind(StrEnum):
     REMEMBER = "remember"
     RECALL = "recall"
     FORGET = "forget"  # the lines that have the text, or all if there is none
+    ERASE = "erase"  # the file or the directory that the text names
 
 
 class Chore(Record, frozen=True):

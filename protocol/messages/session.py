@@ -32,6 +32,7 @@ class Orders(Record, frozen=True):
     conversation: int = 0
     route: Route | None = None  # where the conversation lives, as the configuration knows it
     project: str | None = None
+    guest: Route | None = None  # the conversation's own route, if it is a guest's
 
 
 class ReadOrders(Request[Orders], frozen=True):
@@ -72,12 +73,13 @@ class Said(Record, frozen=True):
     quote: Quote | None = None
     files: tuple[Attachment, ...] = ()
     postmark: Postmark | None = None
+    is_guests: bool = False
     job: str | None = None  # the label of the schedule that it is a firing of
 
     @property
     def is_command(self) -> bool:
         """One of the agent's own, which only a person in a chat can give."""
-        return not (self.postmark or self.job) and is_agent_command(self.text)
+        return not (self.postmark or self.job or self.is_guests) and is_agent_command(self.text)
 
 
 class Assignment(Record, frozen=True):

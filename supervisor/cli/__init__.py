@@ -25,6 +25,8 @@ MODULES = {
     "usage": "usage",
     "audit": "audit",
     "why": "audit",
+    "site": "site",
+    "purge": "purge",
     "restart": "status",
     "attach": "attach",
 }

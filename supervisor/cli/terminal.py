@@ -16,6 +16,7 @@ from holdfast.actors.words.phrases import quote
 from holdfast.protocol.client import NotRunning
 from holdfast.protocol.frames import Refusal
 from holdfast.protocol.messages.control import Transcript
+from holdfast.protocol.paths import HostPaths
 from holdfast.supervisor.cli.conversation import FOLLOW_S, Conversation
 from holdfast.supervisor.cli.exits import Quit
 from holdfast.supervisor.cli.history import open_history
@@ -44,7 +45,7 @@ class Screen:
         self._session: PromptSession[str] = PromptSession(
             [("class:prompt", "> ")],
             bottom_toolbar=self._toolbar,
-            history=open_history(talk.state_dir / "chat-history"),
+            history=open_history(HostPaths(talk.state_dir).history),
             key_bindings=_keys(),
             style=STYLE,
         )

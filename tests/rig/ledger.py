@@ -54,6 +54,7 @@ class DirectLedger:
         launch = launch_of("ledger", self.state_dir, self.agent, run=f"run-{self.runs}")
         self.launch = replace(launch, access=self.agent.access or ACCESS)
         self.db = open_database(HostPaths(self.state_dir).agent("main").database, migrations())
+        self.db.pragma("foreign_keys", True)
         self.desk = Desk(self.db, self.launch, lambda: self.now_ms)
         self.desk.begin_run()
 
@@ -65,6 +66,8 @@ class DirectLedger:
         sender = Sender(run or self.launch.sender.run, actor, epoch)
         call = frames.decode_call(frames.encode_call(1, request, sender))
         self.served = self.desk.serve([call])
+        if self.served.scrubs:
+            self.desk.scrub([call], self.served)
         return frames.result_of(request, frames.decode_response(self.served.responses[0]))
 
     def column(self, sql, *values):

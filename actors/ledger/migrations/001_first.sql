@@ -1,4 +1,5 @@
 -- States are the values of protocol/states.py. Times are Unix milliseconds.
+-- References are checked by the tests, not at run time: deleting a row would scan for them.
 -- What the hot path reads has a partial index, so that history costs it nothing.
 
 CREATE TABLE ledger (
@@ -7,6 +8,8 @@ CREATE TABLE ledger (
     run         TEXT,                        -- the supervisor's start that this ledger serves
     draining    INTEGER NOT NULL DEFAULT 0,
     jobs_off    INTEGER NOT NULL DEFAULT 0,  -- the kill switch
+    site_closed INTEGER NOT NULL DEFAULT 0,
+    unscrubbed  INTEGER NOT NULL DEFAULT 0,  -- erased text may still be in the files
     copies_ms   INTEGER                      -- since when the owner gets copies of mail
 ) STRICT;
 
@@ -121,6 +124,7 @@ CREATE TABLE receipts (
     ready_ms      INTEGER NOT NULL DEFAULT 0,
     platform_id   TEXT,
     name          TEXT,
+    copies_to     TEXT,                      -- JSON: routes, for a guest's
     quote         TEXT,                      -- JSON
     text          TEXT NOT NULL,
     UNIQUE (source, source_id, digest)
@@ -129,6 +133,7 @@ CREATE INDEX receipts_received ON receipts (target, id) WHERE state = 'received'
 CREATE INDEX receipts_queued ON receipts (conversation, precedence DESC, id)
     WHERE state = 'queued';
 CREATE INDEX receipts_of_turn ON receipts (turn) WHERE turn IS NOT NULL;
+CREATE INDEX receipts_of_site ON receipts (target) WHERE route GLOB 'site:*';
 CREATE INDEX receipts_of_album ON receipts (album) WHERE album IS NOT NULL;
 
 CREATE TABLE letters (
@@ -196,6 +201,28 @@ CREATE TABLE attachments (
     transcript  TEXT
 ) STRICT;
 CREATE INDEX attachments_of_receipt ON attachments (receipt);
+CREATE INDEX attachments_by_path ON attachments (path) WHERE path IS NOT NULL;
+
+-- The last hour's inputs from guests.
+CREATE TABLE visits (
+    at_ms  INTEGER NOT NULL,
+    guest  TEXT NOT NULL
+) STRICT;
+CREATE INDEX visits_by_time ON visits (at_ms, guest);
+
+-- How far retention has come through a table, and the rows behind that which it has had to leave.
+CREATE TABLE erosion (
+    name     TEXT PRIMARY KEY,
+    last_id  INTEGER NOT NULL
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE retained (
+    name      TEXT NOT NULL,
+    id        INTEGER NOT NULL,
+    until_ms  INTEGER NOT NULL,
+    PRIMARY KEY (name, id)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX retained_until ON retained (name, until_ms);
 
 -- Group talk that was not for the bot, and the turn that got it as context.
 CREATE TABLE overheard (
@@ -231,7 +258,7 @@ CREATE TABLE turns (
     deeds         INTEGER NOT NULL DEFAULT 0,  -- that the audit has
     marker        TEXT NOT NULL,             -- the message id that goes into the prompt
     state         TEXT NOT NULL,
-    previous      INTEGER REFERENCES turns,
+    previous      INTEGER,                   -- a turn, which retention may have deleted
     since_ms      INTEGER NOT NULL,
     ended_ms      INTEGER,
     ending        TEXT,
@@ -310,7 +337,7 @@ CREATE INDEX firings_of_job ON firings (job, id);
 -- A row lives until the scheduler has done it.
 CREATE TABLE chores (
     id       INTEGER PRIMARY KEY AUTOINCREMENT,
-    receipt  INTEGER NOT NULL REFERENCES receipts,
+    receipt  INTEGER,                        -- the command that waits for it
     kind     TEXT NOT NULL,
     chat     TEXT NOT NULL,
     text     TEXT NOT NULL

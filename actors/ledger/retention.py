@@ -1,0 +1,114 @@
+"""Transactions of retention: a walk through each table, as far as its rows are old enough.
+
+What is not yet finished, or not for long enough, is noted and looked at again.
+"""
+
+from collections.abc import Callable
+
+from holdfast.actors.ledger import erasing
+from holdfast.actors.ledger.books import Books, transaction
+from holdfast.actors.ledger.erasing import DELIVERED, FINISHED, TRACES
+from holdfast.protocol import timetable
+from holdfast.protocol.messages.retention import Erode, Scrub
+from holdfast.protocol.records import SITE, channel_of
+
+DAY_MS = 24 * 3600 * 1000
+STEP = 25  # rows of each table
+
+Eraser = Callable[[Books, int, int], int | None]
+"""Takes a row and the cutoff. Answers with when the row was last in use, if it must stay."""
+
+_TEXTS = "SELECT entry, at_ms FROM audit_texts JOIN audit ON id = entry WHERE entry > ?"
+
+
+@transaction
+def erode(request: Erode, books: Books) -> bool:
+    keep_ms = int(books.launch.agent.retention_days * DAY_MS)
+    if not keep_ms:
+        return False
+    walks: tuple[tuple[str, str, Eraser], ...] = (
+        ("receipts", "SELECT id, received_ms FROM receipts WHERE id > ?", _input),
+        ("outbox", "SELECT id, since_ms FROM outbox WHERE id > ?", _message),
+        ("audit", _TEXTS, _text),
+    )
+    if sum(_walk(books, name, rows, erase, keep_ms) for name, rows, erase in walks):
+        return True
+    first_day = timetable.local(books.now_ms - keep_ms - 2 * DAY_MS, "UTC").date().isoformat()
+    books.run("DELETE FROM spending WHERE day < ?", first_day)
+    books.run("DELETE FROM bursts WHERE last_ms < ?", books.now_ms - DAY_MS)
+    return False
+
+
+@transaction
+def scrub(request: Scrub, books: Books) -> None:
+    if books.value("SELECT unscrubbed FROM ledger"):
+        books.scrub = request.thoroughly
+
+
+def _walk(books: Books, name: str, query: str, erase: Eraser, keep_ms: int) -> int:
+    cutoff_ms = books.now_ms - keep_ms
+    last = books.value("SELECT last_id FROM erosion WHERE name = ?", name) or 0
+    rows = books.column(
+        "SELECT id FROM retained WHERE name = ? AND until_ms <= ? LIMIT ?", name, books.now_ms, STEP
+    )
+    for row, at_ms in books.rows(f"{query} ORDER BY 1 LIMIT ?", last, STEP):
+        if cutoff_ms < at_ms <= books.now_ms + DAY_MS:  # one from a wrong clock stops nothing
+            break
+        rows.append(row)
+        books.run("REPLACE INTO erosion VALUES (?, ?)", name, row)
+    for row in rows:
+        if (used_ms := erase(books, row, cutoff_ms)) is None:
+            books.run("DELETE FROM retained WHERE name = ? AND id = ?", name, row)
+        else:
+            until_ms = min(used_ms, books.now_ms) + keep_ms
+            books.run("REPLACE INTO retained VALUES (?, ?, ?)", name, row, until_ms)
+    return len(rows)
+
+
+def _input(books: Books, receipt: int, cutoff_ms: int) -> int | None:
+    state, route = books.one("SELECT state, route FROM receipts WHERE id = ?", receipt)
+    if state not in FINISHED:
+        return books.now_ms
+    uses = [_message_used_ms(books, each) for each in erasing.traces(books, receipt, "delivery")]
+    if (used_ms := max([books.value(f"SELECT max(at_ms) {TRACES}", receipt), *uses])) > cutoff_ms:
+        return int(used_ms)
+    erasing.erase_input(books, receipt)
+    if channel_of(route) == SITE:
+        erasing.delete_input(books, receipt)
+    return None
+
+
+def _message(books: Books, delivery: int, cutoff_ms: int) -> int | None:
+    """One that belongs to an input goes with that."""
+    if books.row("SELECT 1 FROM outbox WHERE id = ? AND coalesce(receipt, turn) IS NULL", delivery):
+        if (used_ms := _message_used_ms(books, delivery)) > cutoff_ms:
+            return used_ms
+        erasing.erase_message(books, delivery)
+    return None
+
+
+def _message_used_ms(books: Books, delivery: int) -> int:
+    state, at_ms = books.row(
+        "SELECT state, coalesce(sending_ms, since_ms) FROM outbox WHERE id = ?", delivery
+    ) or (DELIVERED[0], 0)
+    return int(at_ms) if state in DELIVERED else books.now_ms
+
+
+def _text(books: Books, entry: int, cutoff_ms: int) -> int | None:
+    """One that belongs to an input goes with that, and a schedule's stays as long as it does."""
+    unowned = books.row(
+        "SELECT at_ms, detail ->> 'job' FROM audit "
+        "WHERE id = ? AND coalesce(receipt, turn) IS NULL",
+        entry,
+    )
+    if unowned is None:
+        return None
+    at_ms, job = unowned
+    if at_ms > cutoff_ms or books.row(
+        "SELECT 1 FROM jobs WHERE id = ? AND removed_by IS NULL", job
+    ):
+        return books.now_ms
+    books.run("DELETE FROM audit_texts WHERE entry = ?", entry)
+    books.run("UPDATE jobs SET label = '', name = NULL WHERE id = ?", job)
+    books.run("UPDATE ledger SET unscrubbed = 1")
+    return None

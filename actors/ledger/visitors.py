@@ -1,0 +1,61 @@
+"""What is said to a guest, in a chat or on the website, and who else gets it.
+
+A guest is shown nothing of the host: what needs an operator goes to the owner instead.
+"""
+
+import msgspec
+
+from holdfast.actors.ledger import mailbox
+from holdfast.actors.ledger.books import Books
+from holdfast.actors.ledger.parcels import Parcel, enqueue
+from holdfast.actors.words import guests as words
+from holdfast.protocol.records import (
+    CLI,
+    MAIL,
+    SITE,
+    Message,
+    Route,
+    Slip,
+    address_of,
+    channel_of,
+    route_to,
+)
+
+_ANSWERS = ("turn_completed", "no_result", "turn_cancelled")
+
+
+def forward(
+    books: Books, parcel: Parcel, receipt: int | None, outcome: str | None, notice: str
+) -> None:
+    message, route = parcel.message, parcel.route
+    if receipt is None or channel_of(route) == CLI:
+        enqueue(books, parcel._replace(route=mailbox.attendant(books, route)))
+        return
+    if outcome == "turn_failed" or notice != "notice":
+        enqueue(books, Parcel(books.keeper, words.about(route, message), receipt=receipt))
+        message = words.DELAYED if notice == "parked" else words.FAILED
+    first = books.value("SELECT min(id) FROM receipts WHERE turn = ?", parcel.turn) or receipt
+    if outcome in _ANSWERS:
+        copy(books, first, words.copy_of_answer(route, message.text), "answer")
+    if channel_of(route) != SITE:
+        enqueue(books, parcel._replace(message=message))
+    elif outcome and not books.value("SELECT site_closed FROM ledger"):
+        enqueue(books, _result(books, parcel._replace(message=message), first, outcome))
+
+
+def copy(books: Books, receipt: int, message: Message, what: str) -> None:
+    """To those whom the input was admitted with."""
+    stored = books.value("SELECT copies_to FROM receipts WHERE id = ?", receipt)
+    for route in msgspec.json.decode(stored or "[]", type=list[Route]):
+        to = route_to(MAIL, f"to:{address_of(route)}") if channel_of(route) == MAIL else route
+        key = f"copy:{books.uuid_of(receipt)}:{what}:{route}"
+        enqueue(books, Parcel(to, message, True, key, receipt))
+
+
+def _result(books: Books, parcel: Parcel, receipt: int, outcome: str) -> Parcel:
+    """The earliest of a turn's questions owns its answer."""
+    name = books.uuid_of(receipt)
+    question = books.value("SELECT platform_id FROM receipts WHERE id = ?", receipt)
+    slip = Slip(f"{name}:result", name, outcome, question)
+    message = Message(parcel.message.text, slip=slip)
+    return parcel._replace(message=message, is_answer=True, key=slip.id, receipt=receipt)

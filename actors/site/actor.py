@@ -1,0 +1,115 @@
+"""The site actor: claims a file by renaming it, commits it, and only then deletes it."""
+
+import hashlib
+import os
+import re
+import uuid
+from contextlib import suppress
+from pathlib import Path
+
+import trio
+
+from holdfast.actors import inboxes, storage
+from holdfast.actors.channel.delivery import deliver
+from holdfast.actors.channel.pacing import Pacer
+from holdfast.actors.runloop import Actor, CannotRun
+from holdfast.actors.site import envelopes
+from holdfast.actors.site.envelopes import COPIES, ENVELOPE_BYTES, QUESTIONS, RESULTS
+from holdfast.protocol import topics
+from holdfast.protocol.clock import now_ms
+from holdfast.protocol.link import RECHECK_S, Ledger
+from holdfast.protocol.messages.channel import NotSent, Receive, SendOutcome, Sent
+from holdfast.protocol.messages.guests import ReportSetAside
+from holdfast.protocol.records import SITE, Delivery, Message
+
+CLAIMED = ".claimed-"
+RESULT_MODE = 0o640
+
+_NAME = re.compile(r"[A-Za-z0-9_-]{1,128}\.json")
+
+
+async def run(actor: Actor) -> None:
+    assert actor.agent.site, "the actor is started only for an agent that has the table"
+    root = Path(str(actor.agent.site.dir))
+    folders = [root / COPIES, root / QUESTIONS]
+    results = _Results(root / RESULTS)
+
+    async def take_in() -> None:
+        claims = [claim for folder in folders for claim in sorted(folder.glob(f"{CLAIMED}*"))]
+        paths = [claim.with_name(claim.name.removeprefix(CLAIMED)) for claim in claims]
+        while True:
+            for path in paths:
+                try:
+                    await _take(path, ledger)
+                    actor.report(None)
+                except OSError as error:
+                    actor.report(f"{path} cannot be taken: {error.strerror}")
+                    watch.again([path], RECHECK_S)
+            paths = sorted(await watch.next(), key=lambda path: folders.index(path.parent))
+
+    with inboxes.Watch(folders) as watch:
+        async with actor.open_ledger(topics.channel(SITE)) as ledger, trio.open_nursery() as tasks:
+            tasks.start_soon(deliver, actor, ledger, SITE, results, Pacer())
+            await actor.until_stopped(take_in)
+
+
+async def _take(path: Path, ledger: Ledger) -> None:
+    if not _NAME.fullmatch(path.name):  # a draft, or not for us
+        return
+    claim = path.with_name(CLAIMED + path.name)
+    await _commit(claim, ledger)  # one that was left behind must not be overwritten
+    with suppress(FileNotFoundError):
+        path.rename(claim)  # noqa: ASYNC240
+    await _commit(claim, ledger)
+
+
+async def _commit(claim: Path, ledger: Ledger) -> None:
+    try:
+        if (found := inboxes.read(claim, ENVELOPE_BYTES)) is None:
+            return
+        item = envelopes.to_input(claim.parent.name, found.data, found.digest)
+    except (inboxes.Unreadable, ValueError, RecursionError) as error:
+        cause = str(error)[:500]
+        await ledger.ask(ReportSetAside(claim.name.removeprefix(CLAIMED), cause))
+        _set_aside(claim, cause)
+    else:
+        await ledger.ask(Receive([item]))
+        claim.unlink()  # noqa: ASYNC240
+
+
+def _set_aside(claim: Path, cause: str) -> None:
+    place = claim.parent / "otkaz" / f"{claim.name}-{uuid.uuid4()}"
+    place.parent.mkdir(0o750, exist_ok=True)
+    if place.parent.is_symlink():  # the adapter's user can write here
+        raise NotADirectoryError(0, "otkaz is a symbolic link")
+    place.with_name(f"{place.name}.reason").write_text(f"{cause}\n", encoding="utf-8")
+    claim.rename(place)
+
+
+class _Results:
+    """`vyhod/` as the delivery loop's `Platform`. A result written again has the same name."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        try:
+            folder.mkdir(0o755, parents=True, exist_ok=True)
+        except OSError as error:
+            raise CannotRun(f"{folder} cannot be made: {error.strerror}.") from error
+
+    def split(self, message: Message) -> list[Message]:
+        return [message]
+
+    async def send(self, delivery: Delivery) -> SendOutcome:
+        assert delivery.message.slip
+        name = f"{hashlib.sha256(delivery.message.slip.id.encode()).hexdigest()}.json"
+        try:
+            await trio.to_thread.run_sync(self._write, self._folder / name, delivery)
+        except OSError as error:
+            return NotSent(f"{self._folder} cannot be written: {error.strerror}")
+        return Sent(name)
+
+    def _write(self, path: Path, delivery: Delivery) -> None:
+        if not os.path.lexists(path):
+            with storage.writing(path) as file:
+                os.fchmod(file.fileno(), RESULT_MODE)
+                file.write(envelopes.result_of(delivery, now_ms()))

@@ -1,0 +1,82 @@
+"""The website's files: questions, copies and results."""
+
+from typing import Annotated, Literal
+
+import msgspec
+from msgspec import Meta, Struct
+
+from holdfast.protocol.records import SITE, Delivery, Input, InputKind, address_of, route_to
+
+ENVELOPE_BYTES = 65_536
+QUESTIONS, COPIES, RESULTS = "vhod", "kopii", "vyhod"
+
+_SPEAKERS = {
+    "otsecheno": "the visitor",
+    "vlozhenie": "the visitor",
+    "ne-zabrano": "the visitor",
+    "avtootvet": "the bot",
+    "operator": "the operator",
+    "svodka": "a summary",
+}
+
+_Id = Annotated[str, Meta(pattern=r"^[A-Za-z0-9:_-]{1,128}\Z")]
+_Number = Annotated[int, Meta(gt=0, lt=2**53)]
+_Time = Annotated[float, Meta(gt=0)]
+
+
+class _Question(Struct):
+    v: Literal[1]
+    id: _Id
+    conversation_id: _Number
+    message_id: _Number
+    text: Annotated[str, Meta(max_length=2000)]
+    received_at: _Time
+
+
+class _Copy(Struct):
+    v: Literal[1]
+    id: _Id
+    conversation_id: Annotated[int, Meta(ge=0, lt=2**53)]
+    text: str
+    at: _Time
+    reason: str
+    kind: str
+
+
+def to_input(folder: str, data: bytes, digest: bytes) -> Input:
+    """Raises `ValueError`, with the cause."""
+    if len(data) > ENVELOPE_BYTES:
+        raise ValueError(f"it is larger than {ENVELOPE_BYTES} bytes")
+    text = data.decode("utf-8-sig")
+    envelope: _Question | _Copy
+    if folder == QUESTIONS:
+        envelope, kind, name = msgspec.json.decode(text, type=_Question), InputKind.TEXT, None
+        if not envelope.text.replace("\ufeff", "").strip():
+            raise ValueError("its text is blank")
+    else:
+        envelope, kind = msgspec.json.decode(text, type=_Copy), InputKind.COPY
+        if envelope.kind not in _SPEAKERS:
+            raise ValueError(f"its kind is none of {', '.join(_SPEAKERS)}")
+        if not envelope.conversation_id and envelope.kind != "svodka":
+            raise ValueError("only a svodka may have the conversation_id 0")
+        reason = " ".join(envelope.reason.split())[:200]
+        name = f"{_SPEAKERS[envelope.kind]} ({envelope.kind}{reason and f': {reason}'})"
+    visitor = str(envelope.conversation_id)
+    return Input(
+        *(f"{SITE}/{folder}", envelope.id, route_to(SITE, visitor), visitor, envelope.text, kind),
+        name=name,
+        platform_id=envelope.id,
+        digest=digest,
+    )
+
+
+def result_of(delivery: Delivery, now_ms: int) -> bytes:
+    assert delivery.message.slip
+    result = {
+        "v": 1,
+        "conversation_id": int(address_of(delivery.route)),
+        "na": delivery.message.slip.input_id,
+        "text": delivery.message.text,
+        "written_at": now_ms / 1000,
+    }
+    return msgspec.json.encode(result)

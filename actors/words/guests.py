@@ -1,0 +1,50 @@
+"""Words for guests, and about them."""
+
+from holdfast.actors.words.phrases import excerpt, paragraphs, quote
+from holdfast.protocol.records import Message
+
+COPY_CHARS = 100_000
+
+HELP = Message(
+    "Write to me, and the agent answers. You are a guest here, and the operator may read along.\n\n"
+    "/stop: stop the answer\n/cancel: withdraw your last waiting message\n/new: start afresh"
+)
+TOO_MANY = Message("That is too many messages for now, so this one is not read. Try again later.")
+NO_BUDGET = Message("The agent cannot answer any more today. Try again tomorrow.")
+NOTHING_TO_STOP = Message("Nothing is running.")
+FAILED = Message("The agent could not answer that. The operator has been told.")
+DELAYED = Message("The agent is not available at present. Your message is kept.")
+NO_SITE = "This agent has no website."
+SITE_USAGE = Message("Write /site, /site close or /site open.")
+
+
+def site_state(is_open: bool) -> Message:
+    closed = "The website is closed: questions are copied, but not answered. /site open opens it."
+    return Message("The website is open. /site close closes it." if is_open else closed)
+
+
+def about(route: str, message: Message) -> Message:
+    return Message(paragraphs(f"About the guest in {route}:", message.text), message.buttons)
+
+
+def copy_of_input(route: str, name: str | None, text: str, *, is_question: bool) -> Message:
+    who = f" {quote(name)}" if name else ""
+    head = f"Guest{who} in {route} asks:" if is_question else f"In {route}, {name}:"
+    return _copy(head, text or "(a file)")
+
+
+def copy_of_answer(route: str, text: str) -> Message:
+    return _copy(f"The answer in {route}:", text)
+
+
+def _copy(head: str, text: str) -> Message:
+    """Each line is marked, so that a stranger cannot write a heading."""
+    lines = "\n".join(f"> {line}" for line in text[:COPY_CHARS].splitlines())
+    return Message(f"{head}\n{lines}", quiet=True)
+
+
+def set_aside(name: str, cause: str) -> Message:
+    return Message(
+        f"A file from the website is invalid, and was moved to otkaz/: {excerpt(name, 200)} "
+        f"({excerpt(cause, 200)}). Others in this hour are only logged."
+    )

@@ -1,0 +1,24 @@
+"""Guests and the website."""
+
+from holdfast.protocol.frames import Request
+from holdfast.protocol.records import Asker
+
+
+class Visit(Request[None], frozen=True):
+    """Count a guest's input against the rate limits, and fix who gets its copies."""
+
+    receipt: int
+    is_copied: bool = True
+
+
+class SwitchSite(Request[bool], frozen=True):
+    """Open or close the website, or with None only ask. The answer is whether it is open."""
+
+    is_open: bool | None
+    asker: Asker
+    agent: str | None = None
+
+
+class ReportSetAside(Request[None], frozen=True):
+    name: str
+    cause: str

@@ -1,0 +1,33 @@
+"""Erasing: what has been kept for long enough, and one chat on request."""
+
+from holdfast.protocol.frames import Request
+from holdfast.protocol.records import Asker, Record
+
+
+class Erode(Request[bool], frozen=True):
+    """One small step of retention. True if there is more to do."""
+
+
+class Scrub(Request[None], frozen=True):
+    """Clear what has been erased out of the ledger's files, before this is answered."""
+
+    thoroughly: bool = False  # however long that takes
+    agent: str | None = None
+
+
+class Tally(Record, frozen=True):
+    inputs: int = 0
+    messages: int = 0
+    files: int = 0
+    unfinished: int = 0  # inputs and messages that wait or are held, and are called off
+    schedules: int = 0
+    resume_at: tuple[int, int] | None = None  # None once it is done
+
+
+class Purge(Request[Tally], frozen=True):
+    """One step through the asker's chat, from where the last one ended. It counts that step."""
+
+    asker: Asker
+    erase: bool = False
+    resume_at: tuple[int, int] = (0, 0)
+    agent: str | None = None

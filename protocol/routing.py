@@ -1,0 +1,66 @@
+"""The one decision of who a sender is, and so of which conversation and profile they reach.
+
+Authority comes from the control socket or a platform's sender id, and from nothing else.
+"""
+
+import re
+from enum import IntEnum
+
+from holdfast.protocol.config import Agent
+from holdfast.protocol.config_values import Access, Group
+from holdfast.protocol.records import CLI, SITE, Input, Route, channel_of, room_of
+
+GUEST = "guest:"
+"""Starts the route of each guest's conversation. Whatever runs there, runs on their profile."""
+
+
+class Role(IntEnum):
+    GUEST = 0
+    MEMBER = 1  # of an open group: may talk, but decides nothing
+    USER = 2  # listed or paired
+    OWNER = 3
+
+
+def route_input(
+    item: Input, agent: Agent, access: Access | None, group: Group | None, *, is_paired: bool
+) -> tuple[Role | None, Route]:
+    """The sender's role, if they have any, and the route whose conversation the input is for."""
+    role = _role(item, access, group, is_paired)
+    topic = item.route.partition("/")[2]
+    own = Route(f"{room_of(item.route)}/{topic}@{item.sender}") if item.shared else item.route
+    if role is Role.GUEST:
+        return (role, Route(GUEST + own)) if agent.guests else (None, item.route)
+    is_plain = role is Role.OWNER and not (item.shared or item.files)
+    if agent.mail and is_plain and re.match(r"/mail(@\w+)?\s", item.text, re.IGNORECASE):
+        return role, agent.mail.target
+    match group and group.session_scope:
+        case "single":
+            return role, room_of(item.route)
+        case "user":
+            return role, own
+    return role, item.joins or item.route
+
+
+def is_guest(target: str) -> bool:
+    return target.startswith(GUEST)
+
+
+def guest_of(target: Route) -> Route:
+    """The same for all of one guest's conversations."""
+    place, _, sender = target.partition("@")
+    channel = channel_of(Route(place.removeprefix(GUEST)))
+    return Route(f"{GUEST}{channel}:{sender}") if sender else room_of(target)
+
+
+def _role(item: Input, access: Access | None, group: Group | None, is_paired: bool) -> Role | None:
+    if channel_of(item.route) == CLI:
+        return Role.OWNER
+    if access is None or not item.sender or (item.shared and group is None):
+        return None
+    if channel_of(item.route) == SITE:
+        return Role.GUEST
+    if item.sender == access.owner:
+        return Role.OWNER
+    if item.sender in access.allowed or is_paired:
+        return Role.USER
+    return Role.MEMBER if group and group.senders == "open" else Role.GUEST

@@ -1,0 +1,65 @@
+"""`holdfast purge`: erasing one chat."""
+
+import shlex
+import time
+from collections import Counter
+
+import click
+from msgspec.structs import asdict
+
+from holdfast.actors.words.phrases import count
+from holdfast.protocol.client import Client
+from holdfast.protocol.messages.retention import Purge, Scrub
+from holdfast.protocol.records import Asker, Route
+from holdfast.supervisor.cli.exits import Exit, Quit
+from holdfast.supervisor.cli.options import Target, agent_option, json_option, target_options, utf8
+from holdfast.supervisor.cli.output import show, show_json
+
+PATIENCE_S = 120  # for the scheduler to remove the files
+
+
+@click.command()
+@click.argument("chat", type=utf8)
+@target_options
+@click.option("--yes", is_flag=True, help="Erase it. Without this, it is only counted.")
+@agent_option
+@json_option
+def purge(target: Target, chat: Route, yes: bool, agent: str | None, as_json: bool) -> None:
+    """Erase a chat's texts, files, memory and schedules, for good.
+
+    CHAT is a route such as telegram:1001 or site:42. The agent's own session files, backups and
+    messages that were sent already are not touched.
+    """
+    with Client(target.state_dir) as client:
+        total = _walk(client, chat, agent, erase=False)
+        if yes:
+            _walk(client, chat, agent, erase=True)
+            client.call(Scrub(thoroughly=True, agent=agent))
+    if as_json:
+        show_json({"chat": chat, "erased": yes, **total})
+        return
+    nouns = ("input", "message", "file", "schedule")
+    found = ", ".join(count(total[f"{noun}s"], noun) for noun in nouns)
+    show(f"{'Erased' if yes else 'This would erase'} in {chat}: {found}, and its memory.")
+    if total["unfinished"]:
+        show(f"Of these, {total['unfinished']} {'were' if yes else 'are'} waiting or held.")
+    if not yes:
+        flags = (f" --agent {agent}" if agent else "") + target.flags
+        show(f"To do it: holdfast purge {shlex.quote(chat)} --yes{flags}")
+
+
+def _walk(client: Client, chat: Route, agent: str | None, *, erase: bool) -> Counter[str]:
+    total: Counter[str] = Counter()
+    place: tuple[int, int] | None = (0, 0)
+    deadline = time.monotonic() + PATIENCE_S
+    while place:
+        step = client.call(Purge(Asker(chat), erase, place, agent))
+        total.update({name: n for name, n in asdict(step).items() if isinstance(n, int)})
+        if step.resume_at != place:
+            deadline = time.monotonic() + PATIENCE_S
+        elif time.monotonic() > deadline:
+            raise Quit(Exit.FAILED, "Its files are not yet removed. See `holdfast status`.")
+        else:
+            time.sleep(0.05)
+        place = step.resume_at
+    return total
