@@ -30,7 +30,7 @@ def route_input(
     own = Route(f"{room_of(item.route)}/{topic}@{item.sender}") if item.shared else item.route
     if role is Role.GUEST:
         return (role, Route(GUEST + own)) if agent.guests else (None, item.route)
-    is_plain = role is Role.OWNER and not (item.shared or item.files)
+    is_plain = role is Role.OWNER and not (item.shared or item.files or item.kind.is_unattended)
     if agent.mail and is_plain and re.match(r"/mail(@\w+)?\s", item.text, re.IGNORECASE):
         return role, agent.mail.target
     match group and group.session_scope:

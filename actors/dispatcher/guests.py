@@ -49,16 +49,21 @@ def _obey(occasion: Occasion, name: str, channel: Access) -> Decide:
     match name:
         case "help" | "start":
             return occasion.reply(words.HELP)
-        case "stop" if conversation and conversation.turn:
+        case "stop" if conversation and conversation.turn and _is_meant(occasion, conversation.turn.id):
             return occasion.reply(
                 doing=(CancelTurn(conversation.id, conversation.turn.id, Halt.STOP),)
             )
         case "stop":
             return occasion.refuse_burst("not_running", words.NOTHING_TO_STOP)
         case "cancel":
-            return queues.cancel(occasion, "")
+            return queues.cancel(occasion, occasion.input.text.partition(" ")[2])
         case "new" | "clear":
             return errands.new(occasion, "confirm")
         case "pair" if channel.pairing and not occasion.input.shared:
             return occasion.reply(doing=(OfferPairing(occasion.receipt),))
     return occasion.refuse_burst("not_allowed", inputs.ALLOWED_ONLY)
+
+
+def _is_meant(occasion: Occasion, turn: int) -> bool:
+    """A button names its turn."""
+    return occasion.input.kind is not InputKind.TAP or occasion.input.text == f"/stop #{turn}"

@@ -1,9 +1,12 @@
 """Transactions of inputs: storing one, and carrying out what the dispatcher decides of it."""
 
 import hashlib
+import re
 
 from msgspec.structs import replace
 
+from holdfast.protocol.records import InputKind
+from holdfast.protocol.routing import is_guest
 from holdfast.actors.ledger import conversations, files, holds, pairing, queries, queues, rooms
 from holdfast.actors.ledger.books import Books, perform, to_json, transaction
 from holdfast.actors.ledger.outbox import post
@@ -85,7 +88,20 @@ def _target(books: Books, item: Input) -> Route:
     access = books.launch.access.get(channel_of(item.route))
     group = rooms.group_of(books, item.route) if item.shared else None
     is_paired = pairing.is_paired(books, person_of(item.route, item.sender))
-    return route_input(item, books.launch.agent, access, group, is_paired=is_paired)[1]
+    role, target = route_input(item, books.launch.agent, access, group, is_paired=is_paired)
+    return (_named_target(books, item) if item.shared and role else None) or target
+
+
+def _named_target(books: Books, item: Input) -> Route | None:
+    """All of a group see a button, even where each has a conversation of their own."""
+    button = re.fullmatch(r"/(stop|cancel) #([0-9]{1,18})", item.text)
+    if button is None or item.kind is not InputKind.TAP:
+        return None
+    column = "turn" if button[1] == "stop" else "id"
+    target: Route | None = books.value(
+        f"SELECT target FROM receipts WHERE {column} = ? AND route = ?", int(button[2]), item.route
+    )
+    return None if target is None or is_guest(target) else target
 
 
 @transaction

@@ -3,13 +3,17 @@
 import json
 from pathlib import Path
 
+import pytest
 from nacl.signing import SigningKey
 
 from holdfast.protocol.mail.keys import Signer
 from holdfast.protocol.mail.rules import MailError
 from holdfast.protocol.mail.trust import Identity, parse_trust
 
-VECTORS = Path(__file__).with_name("vectors")
+VECTORS = Path(__file__).resolve().parents[4] / "shared" / "vectors"
+if not VECTORS.is_dir():
+    pytest.skip("the original's vectors are not in ../shared/vectors", allow_module_level=True)
+
 INDEX = json.loads((VECTORS / "index.json").read_bytes())
 KEYS = json.loads((VECTORS / "keys.json").read_bytes())["keys"]
 
