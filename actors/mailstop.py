@@ -87,7 +87,7 @@ class _Receiver:
         else:
             await self._ledger.ask(await self._judge(found, trust, me))
         try:
-            found.move_to(found.resting_place(self._mail))
+            found.move_to(found.resting_place(self._mail).with_suffix(".control"))
         except OSError as error:
             trouble = f"a control cannot be moved from {found.path.parent}: {error.strerror}"
         self._actor.report(trouble)

@@ -1,4 +1,4 @@
-"""The MCP server that an agent starts: `python tools.py DIRECTORY SOCKET`.
+"""The MCP server that an agent starts: `python tools.py SOCKET`.
 
 It runs with the agent's rights, and its only line to holdfast is its own session's socket. Every
 conversation has one, so it imports nothing but the standard library.
@@ -89,15 +89,10 @@ def _offered() -> dict[str, Tool]:
 
 
 def _ask_session(request: dict[str, str], *files: int) -> str:
-    directory, name = sys.argv[1:]
     packet = json.dumps(request, ensure_ascii=False).encode(errors="replace")
     try:
-        place = os.open(directory, os.O_PATH)  # the path itself may be too long for a socket
         with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as line:
-            try:
-                line.connect(f"/proc/self/fd/{place}/{name}")
-            finally:
-                os.close(place)
+            line.connect(f"\0{sys.argv[1]}")
             with os.fdopen(os.memfd_create("call"), "wb") as call:  # it may exceed a packet
                 call.write(packet)
                 call.flush()

@@ -59,6 +59,8 @@ def _tables(agent: Agent) -> Iterator[tuple[Key, Tools, dict[str, Users]]]:
             if getattr(project.tools, field) is not None:
                 del users[said]
     yield ("tools",), agent.tools, heirs
+    if guests := agent.guests:
+        yield ("guests", "tools"), guests.tools, {f: {"the guests": guests.preset} for f in heirs}
     chats: dict[Key, Tools | None] = {("routes", r): t.tools for r, t in agent.routes.items()}
     for name, channel in agent.channels.items():
         chats |= {(name, "groups", chat): group.tools for chat, group in channel.groups.items()}

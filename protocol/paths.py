@@ -40,12 +40,9 @@ class AgentPaths:
         self.trees = root / "trees"
         self.attachments = root / "attachments"
         self.outgoing = root / "outgoing"
+        self.patches = root / "patches"
         self.requests = Socket(root / "run", "ledger")
         self.events = Socket(root / "run", "events")
-
-    def tools(self, lease: int) -> Socket:
-        """Apart from the actors' sockets, since the agent's own processes use it."""
-        return Socket(self.root / "tools", str(lease))
 
     def memory(self, chat: Route) -> Path:
         """No part of a chat's id gets into the path."""
@@ -62,7 +59,7 @@ class AgentPaths:
             self.trees,
             self.attachments,
             self.outgoing,
-            self.tools(0).directory,
+            self.patches,
             self.requests.directory,
         ):
             _make_private(directory)

@@ -38,6 +38,9 @@ def resolve_secrets(config: Config, environ: Mapping[str, str]) -> tuple[Config,
     # Inherited, a server's secret would reach the conversations that do not get the server.
     servers = [server for agent in config.agents.values() for server in agent.mcp_servers.values()]
     withheld = {variable_in(value) for server in servers for value in server.env.values()}
+    if any(agent.guests for agent in config.agents.values()):  # and the others' would reach guests
+        every = [each for agent in config.agents.values() for each in _programs(agent).values()]
+        withheld |= {variable_in(value) for each in every for value in each.env.values()}
     withheld = withheld - _ORDINARY | {TOKEN_VARIABLE}
     environment = {
         variable: value
@@ -47,11 +50,15 @@ def resolve_secrets(config: Config, environ: Mapping[str, str]) -> tuple[Config,
     return replace(config, agents=agents), environment
 
 
-def _given_to_programs(agent: Agent) -> Iterator[tuple[Key, str]]:
+def _programs(agent: Agent) -> dict[Key, Agent | Project | McpServer]:
     programs: dict[Key, Agent | Project | McpServer] = {(): agent}
     programs |= {("projects", n): p for n, p in agent.projects.items()}
     programs |= {("mcp_servers", n): s for n, s in agent.mcp_servers.items()}
-    for key, program in programs.items():
+    return programs | ({("guests",): agent.guests} if agent.guests else {})
+
+
+def _given_to_programs(agent: Agent) -> Iterator[tuple[Key, str]]:
+    for key, program in _programs(agent).items():
         yield (*key, "command"), " ".join(program.command)
         yield from (((*key, "env", name), value) for name, value in program.env.items())
 

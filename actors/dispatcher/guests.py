@@ -49,7 +49,9 @@ def _obey(occasion: Occasion, name: str, channel: Access) -> Decide:
     match name:
         case "help" | "start":
             return occasion.reply(words.HELP)
-        case "stop" if conversation and conversation.turn and _is_meant(occasion, conversation.turn.id):
+        case "stop" if (
+            conversation and conversation.turn and _is_meant(occasion, conversation.turn.id)
+        ):
             return occasion.reply(
                 doing=(CancelTurn(conversation.id, conversation.turn.id, Halt.STOP),)
             )

@@ -5,8 +5,6 @@ import re
 
 from msgspec.structs import replace
 
-from holdfast.protocol.records import InputKind
-from holdfast.protocol.routing import is_guest
 from holdfast.actors.ledger import conversations, files, holds, pairing, queries, queues, rooms
 from holdfast.actors.ledger.books import Books, perform, to_json, transaction
 from holdfast.actors.ledger.outbox import post
@@ -20,12 +18,13 @@ from holdfast.protocol.records import (
     MAILBOX,
     HoldReason,
     Input,
+    InputKind,
     Message,
     Route,
     channel_of,
     person_of,
 )
-from holdfast.protocol.routing import route_input
+from holdfast.protocol.routing import is_guest, route_input
 from holdfast.protocol.states import ReceiptState
 
 BURST_MS = 60 * 1000

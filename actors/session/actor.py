@@ -2,11 +2,13 @@
 
 from collections.abc import Awaitable, Callable
 from functools import partial
+from pathlib import Path
 from typing import TypeVar
 
 import trio
 
 from holdfast.actors.runloop import Actor
+from holdfast.actors.session.accounts import Account
 from holdfast.actors.session.keeper import Keeper
 from holdfast.actors.session.outfit import Outfit
 from holdfast.actors.session.process import AgentProcess
@@ -27,6 +29,7 @@ from holdfast.protocol.messages.session import (
 )
 
 RETIRE_PATIENCE_S = 6.0
+HANDOVER = ".holdfast"
 
 LastWord = StartFailed | InterruptTurn | EndTurn
 T = TypeVar("T")
@@ -45,16 +48,24 @@ async def _keep_agent(actor: Actor, ledger: Ledger, bell: Bell) -> LastWord | No
     orders = await ledger.ask(ReadOrders())
     project = _project(orders)
     try:
-        agent = actor.agent.placed(orders.route, project)
+        if orders.guest:
+            agent = actor.agent.for_guest(orders.guest)
+        else:
+            agent = actor.agent.placed(orders.route, project)
     except KeyError:
-        return StartFailed(words.no_project(project))
+        return StartFailed(words.NO_GUESTS if orders.guest else words.no_project(project))
     lease = actor.launch.sender.epoch
     try:
-        outfit = Outfit(agent, actor.paths.tools(lease).directory)
+        account = Account(agent.run_as)
+        if orders.guest:
+            account.make_directory(Path(agent.cwd))
+        # An agent that may be kept out of the state directory gets its files in its own.
+        handover = Path(agent.cwd, HANDOVER) if orders.guest or account.is_other else None
+        outfit = Outfit(agent, account, handover or actor.paths.patches)
     except (OSError, ValueError) as error:
         return StartFailed(words.failed(str(error)))
     process = AgentProcess(agent, outfit, actor.paths.tree(lease))
-    toolbox = Toolbox(actor, ledger, agent.cwd)
+    toolbox = Toolbox(actor, ledger, agent.cwd, is_guests=bool(orders.guest))
     station = Station(
         agent=agent,
         ledger=ledger,
@@ -64,6 +75,8 @@ async def _keep_agent(actor: Actor, ledger: Ledger, bell: Bell) -> LastWord | No
         toolbox=toolbox,
         paths=actor.paths,
         conversation=orders.conversation,
+        handover=handover,
+        is_guests=bool(orders.guest),
     )
     async with trio.open_nursery() as tools:
         await tools.start(toolbox.serve)

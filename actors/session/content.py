@@ -29,12 +29,15 @@ def content_of(
     remembered: Portion | None = None,
     *,
     takes_images: bool,
+    shown_in: Path | None = None,
 ) -> list[dict[str, str]]:
     name = name_to_check(job)
     if _may_be_command(job) and (name is None or name in commands):
         # Alone, since a note would be its argument.
         return [{"type": "text", "text": defused(job.inputs[0].text)}]
-    blocks = [{"type": "text", "text": text} for text in compose(job, attachments, remembered)]
+    blocks = [
+        {"type": "text", "text": text} for text in compose(job, shown_in or attachments, remembered)
+    ]
     images = [f for said in job.inputs for f in said.files if f.kind is FileKind.IMAGE and f.path]
     for image in images[:IMAGES] if takes_images else ():
         with suppress(OSError), (attachments / str(image.path)).open("rb") as file:

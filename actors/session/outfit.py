@@ -5,6 +5,7 @@ import secrets
 import shutil
 from pathlib import Path
 
+from holdfast.actors.session.accounts import Account
 from holdfast.actors.session.filters import filter_for
 from holdfast.protocol.config import Agent, McpServer
 from holdfast.protocol.presets import PRESETS, Preset
@@ -15,21 +16,24 @@ def preset_of(agent: Agent) -> Preset:
 
 
 class Outfit:
-    def __init__(self, agent: Agent, folder: Path) -> None:
+    def __init__(self, agent: Agent, account: Account, folder: Path) -> None:
         """Raises `OSError` or `ValueError`, with words for people. `folder` takes its files."""
         preset = preset_of(agent)
+        self.account = account
         environment = {
-            **{name: os.path.expanduser(value) for name, value in preset.env.items()},  # noqa: PTH111
+            **{name: account.expand(value) for name, value in preset.env.items()},
             **{name: secrets.token_urlsafe() for name in preset.passwords},
-            **os.environ,
+            **account.environment,
             **agent.env,
             "PWD": agent.cwd,
         }
         wanted = filter_for(agent, environment, folder)
         for path, text in wanted.files.items():
             draft = path.with_suffix(f".{os.getpid()}")  # another session may be reading it
-            draft.write_text(text)
-            draft.rename(path)
+            with account.acting():
+                folder.mkdir(0o700, exist_ok=True)
+                draft.write_text(text)
+                draft.rename(path)
         servers = {name: agent.mcp_servers[name] for name in agent.tools.servers or ()}
         self.command = (*(agent.command or preset.command), *wanted.arguments)
         self.environment = environment | wanted.env

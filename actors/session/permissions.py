@@ -12,7 +12,7 @@ from holdfast.actors.session.rpc import Connection, RequestId
 from holdfast.actors.session.transcript import Transcript
 from holdfast.protocol.config import Agent
 from holdfast.protocol.config_values import Rules
-from holdfast.protocol.messages.approvals import AskPermission, WithdrawPermission
+from holdfast.protocol.messages.approvals import AskPermission, Ruling, WithdrawPermission
 from holdfast.protocol.messages.session import Assignment
 from holdfast.protocol.states import ApprovalState
 
@@ -35,10 +35,12 @@ class Permissions:
         connection: Connection,
         seen: Transcript,
         attachments: Path,
+        is_guests: bool = False,
     ) -> None:
         self.unsent: list[AskPermission | WithdrawPermission] = []
         self._agent = agent
         self._job = job
+        self._is_guests = is_guests
         self._attachments = attachments
         self._connection = connection
         self._seen = seen
@@ -71,7 +73,9 @@ class Permissions:
             agent.route(self._job.route).rules or Rules(),
             self._attachments,
         )
-        if self._job.inputs[0].job:
+        if self._is_guests:
+            ruling = Ruling.DENY
+        elif self._job.inputs[0].job:
             ruling = rules.unattended(call, ruling)
         number = next(self._numbers)
         self.unsent.append(AskPermission(self._job.turn, number, calls.show(tool, call), ruling))

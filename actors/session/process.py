@@ -69,6 +69,7 @@ class AgentProcess:
             stdout=pipe,
             stderr=pipe,
             start_new_session=True,
+            **self.outfit.account.credentials,
         )
         self._exit = self._reaper.expect(child.pid)
         self._nursery.start_soon(self.connection.write, _stream(child.stdin))

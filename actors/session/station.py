@@ -22,6 +22,8 @@ class Station:
     toolbox: Toolbox
     paths: AgentPaths
     conversation: int
+    handover: Path | None = None  # where its agent gets copies of the attachments
+    is_guests: bool = False
 
     @property
     def attachments(self) -> Path:

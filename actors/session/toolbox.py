@@ -4,6 +4,7 @@ import os
 import secrets
 import socket
 import stat
+import struct
 import sys
 from contextlib import ExitStack, suppress
 from functools import partial
@@ -13,6 +14,7 @@ import msgspec
 import trio
 
 from holdfast.actors import memory, storage, tools
+from holdfast.actors.processes import Census, descendants
 from holdfast.actors.runloop import Actor
 from holdfast.actors.storage import MB
 from holdfast.protocol.frames import Refusal
@@ -26,6 +28,8 @@ from holdfast.protocol.records import Document
 
 FILE_BYTES = 50_000_000
 REQUEST_S = 5
+TOOLS = ("send_file", "schedule_task", "remember", "recall")
+GUESTS_TOOLS = ("send_file",)
 CALL_BYTES = 8 * MB
 PAGE_BYTES = 64 * 1024
 
@@ -68,24 +72,19 @@ class _Declined(Exception):
 
 
 class Toolbox:
-    def __init__(self, actor: Actor, ledger: Ledger, cwd: str) -> None:
+    def __init__(self, actor: Actor, ledger: Ledger, cwd: str, *, is_guests: bool) -> None:
         self.job: Assignment | None = None
         self._actor = actor
         self._ledger = ledger
         self._cwd = cwd
-        self._place = place = actor.paths.tools(actor.launch.sender.epoch)
-        self._names = [
-            "send_file",
-            "schedule_task",
-            "remember",
-            "recall",
-            *(["send_mail"] if actor.agent.mail else []),
-        ]
+        # Abstract, so that an agent which is kept out of the state directory still reaches it.
+        self._address = f"holdfast-tools-{secrets.token_hex(16)}"
+        self._names = GUESTS_TOOLS if is_guests else TOOLS + ("send_mail",) * bool(actor.agent.mail)
         self.servers = [
             {
                 "name": "holdfast",
                 "command": sys.executable,
-                "args": ["-I", "-S", tools.__file__, str(place.directory), place.name],
+                "args": ["-I", "-S", tools.__file__, self._address],
                 "env": [
                     {"name": "HOLDFAST_CWD", "value": cwd},
                     {"name": "HOLDFAST_TOOLS", "value": " ".join(self._names)},
@@ -95,19 +94,15 @@ class Toolbox:
 
     async def serve(self, task_status: trio.TaskStatus[None] = trio.TASK_STATUS_IGNORED) -> None:
         """One call at a time, which also keeps the count of stored bytes true."""
-        path = self._place.directory / self._place.name
         with trio.socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as listener:
-            path.unlink(missing_ok=True)
-            await listener.bind(self._place.address)
-            try:
-                listener.listen()
-                task_status.started()
-                while True:
-                    line, _ = await listener.accept()
-                    with line, suppress(OSError, trio.TooSlowError):
+            await listener.bind(f"\0{self._address}")
+            listener.listen()
+            task_status.started()
+            while True:
+                line, _ = await listener.accept()
+                with line, suppress(OSError, trio.TooSlowError):
+                    if _is_welcome(line):
                         await self._answer(line)
-            finally:
-                path.unlink(missing_ok=True)
 
     async def _answer(self, line: trio.socket.SocketType) -> None:
         with trio.fail_after(REQUEST_S):
@@ -127,9 +122,9 @@ class Toolbox:
     async def _carry_out(self, call: _Call, files: list[int]) -> str:
         if call.__struct_config__.tag not in self._names:
             raise _Declined("That tool is not offered here.")
-        if (job := self.job) is None or job.memory_of is None:
+        if (job := self.job) is None:
             raise _Declined("No turn is open.")
-        turn, file_of_memory = job.turn, self._actor.paths.memory(job.memory_of)
+        turn, file_of_memory = job.turn, job.memory_of and self._actor.paths.memory(job.memory_of)
         match call, files:
             case _SendFile(caption), [file]:
                 return await self._send_file(turn, file, caption)
@@ -141,9 +136,9 @@ class Toolbox:
                 return await self._ledger.ask(
                     AgentsJob(turn, secrets.token_hex(12), action, argument)
                 )
-            case _Remember(text, version), _:
+            case _Remember(text, version), _ if file_of_memory:
                 return await self._remember(turn, file_of_memory, text, version)
-            case _Recall(after), _:
+            case _Recall(after), _ if file_of_memory:
                 return await trio.to_thread.run_sync(_page, file_of_memory, after)
         raise _Declined("The call is malformed.")
 
@@ -202,6 +197,15 @@ class Toolbox:
                 copy.write(os.pread(file, min(MB, facts.st_size - offset), offset))
         name = "".join(char if char.isprintable() else "_" for char in real.name)
         return Document(name[-200:], stored_as)
+
+
+def _is_welcome(line: trio.socket.SocketType) -> bool:
+    """Another user's process must be of this session's own agent: guests share a user."""
+    credentials = struct.Struct("iII")
+    pid, uid, _ = credentials.unpack(
+        line.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, credentials.size)
+    )
+    return uid == os.geteuid() or any(each.pid == pid for each in descendants(Census()))
 
 
 def _page(file: Path, after: str) -> str:

@@ -3,6 +3,7 @@
 import itertools
 import math
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -58,7 +59,7 @@ class Turn:
         self._seen = Transcript(preset_of(station.agent).kinds)
         own_files = station.attachments / str(station.conversation)
         self._permissions = Permissions(
-            station.agent, job, station.process.connection, self._seen, own_files
+            station.agent, job, station.process.connection, self._seen, own_files, station.is_guests
         )
         self._meter = Meter()
         self._began_ticks = ticks_now()
@@ -76,7 +77,12 @@ class Turn:
         commands = session.offers.features.commands
         remembered = self._recall()
         blocks = content_of(
-            self._job, station.attachments, commands, remembered, takes_images=session.takes_images
+            self._job,
+            station.attachments,
+            commands,
+            remembered,
+            takes_images=session.takes_images,
+            shown_in=self._hand_over_files(),
         )
         station.toolbox.job = self._job
         self._prompt = self._process.connection.request(
@@ -104,6 +110,18 @@ class Turn:
             is_cut = bool(remembered.cut_bytes)
             outcome = replace(outcome, memory_seen=remembered.version, memory_cut=is_cut)
         return replace(outcome, deeds=self._seen.deeds(), usage=usage)
+
+    def _hand_over_files(self) -> Path | None:
+        station = self._station
+        if station.handover is None:
+            return None
+        account = station.process.outfit.account
+        for path in (file.path for said in self._job.inputs for file in said.files if file.path):
+            try:
+                account.hand_over(station.attachments / path, station.handover / path)
+            except OSError as error:
+                log.warning("attachment.not_handed_over", turn=self._job.turn, cause=error.strerror)
+        return station.handover
 
     def _recall(self) -> memory.Portion | None:
         job, station = self._job, self._station

@@ -35,3 +35,6 @@ def not_acp(detail: str) -> str:
 
 def failed(said: str) -> str:
     return f"The agent cannot start: {said}"
+
+
+NO_GUESTS = "Guests are no longer served: the configuration has no guests table."

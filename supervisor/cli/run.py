@@ -11,6 +11,7 @@ import click
 
 from holdfast.protocol.config import Config
 from holdfast.protocol.config_file import build_config, load_config
+from holdfast.protocol.config_isolation import check_users, weaknesses
 from holdfast.protocol.config_tables import ConfigError, Key, naming
 from holdfast.protocol.frames import encode
 from holdfast.protocol.messages.lifeline import PACKET_BYTES
@@ -69,6 +70,8 @@ def run(
         with naming(target.file):
             config, environment = _ready(load_config(target.file))
 
+    for weakness in weaknesses(config, target.file):
+        note(f"Warning: {weakness}")
     companion = None
     if target.file is None and not allow and _has_input():
         chat = ["-P", "-m", "holdfast.supervisor.cli", "chat", "--state-dir", config.state_dir]
@@ -84,6 +87,8 @@ def _ready(config: Config) -> tuple[Config, dict[str, str]]:
         places: list[tuple[Key, str | None]] = [((), agent.cwd)]
         places += [(("routes", route), table.cwd) for route, table in agent.routes.items()]
         places += [(("projects", project), table.cwd) for project, table in agent.projects.items()]
+        places += [(("guests",), agent.guests.cwd if agent.guests else None)]
+        check_users(agent, ("agents", name))
         for key, cwd in places:
             if cwd and not os.path.isdir(cwd):  # noqa: PTH112 - Path.is_dir raises if it may not look
                 raise ConfigError(

@@ -3,10 +3,11 @@
 import json
 
 import pytest
+from nacl.signing import SigningKey
 
 from holdfast.protocol.mail import keyring
+from holdfast.protocol.mail.keys import public_pem
 from holdfast.protocol.mail.peers import load_peers
-from tests.protocol.mail.cases import KEYS
 from tests.supervisor.cli.desks import Desk, holdfast, save
 
 
@@ -46,7 +47,10 @@ def test_a_new_card_ends_the_old_keys_and_grants(alfa, beta):
 
 def test_adding_and_removing_leaves_the_rest_of_a_trust_file(alfa, tmp_path):
     path = keyring.trust_path(alfa.mail)
-    fields = json.loads(path.read_text()) | {"keys": {"old": KEYS["coord-1"]["public_pem"]}, "x": 1}
+    fields = json.loads(path.read_text()) | {
+        "keys": {"old": public_pem(SigningKey.generate())},
+        "x": 1,
+    }
     save(path, fields)
     card = save(tmp_path / "card.json", Desk(tmp_path, "gamma").card)
 
@@ -86,7 +90,7 @@ def test_a_faulty_card_changes_nothing(alfa, beta, change, options, cause):
 
 
 def test_check_names_every_fault(alfa, tmp_path):
-    pem = KEYS["coord-1"]["public_pem"]
+    pem = public_pem(SigningKey.generate())
     trust = {
         "version": 1,
         "status": "approved",

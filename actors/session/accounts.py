@@ -1,0 +1,74 @@
+"""The Unix user that an agent runs as, where that is not holdfast's own."""
+
+import ctypes
+import os
+import pwd
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+# What says where the supervisor's user keeps things, or speaks for that user.
+_OWN_VARIABLES = ("XDG_", "SSH_", "SUDO_", "DBUS_", "HOLDFAST_", "CREDENTIALS_DIRECTORY", "MAIL")
+
+_libc = ctypes.CDLL(None)
+
+
+class Account:
+    def __init__(self, name: str | None) -> None:
+        """None is holdfast's own. Raises `ValueError`, with words for people."""
+        try:
+            user = pwd.getpwnam(name) if name else None
+        except KeyError:
+            raise ValueError(f"run_as names {name}, and there is no such user.") from None
+        self._user = user if user and user.pw_uid != os.geteuid() else None
+        self.is_other = self._user is not None
+
+    @property
+    def environment(self) -> dict[str, str]:
+        if (user := self._user) is None:
+            return dict(os.environ)
+        kept = {k: v for k, v in os.environ.items() if not k.startswith(_OWN_VARIABLES)}
+        return kept | {"HOME": user.pw_dir, "USER": user.pw_name, "LOGNAME": user.pw_name}
+
+    @property
+    def credentials(self) -> dict[str, Any]:
+        """As `Popen` takes them."""
+        if (user := self._user) is None:
+            return {}
+        groups = os.getgrouplist(user.pw_name, user.pw_gid)
+        return {"user": user.pw_uid, "group": user.pw_gid, "extra_groups": groups}
+
+    def expand(self, value: str) -> str:
+        home = self._user.pw_dir if self._user else Path.home()
+        return f"{home}{value[1:]}" if value.startswith("~/") else value
+
+    def make_directory(self, path: Path) -> None:
+        """One that only this user can enter."""
+        path.mkdir(0o700, exist_ok=True)
+        if path.is_symlink():
+            raise PermissionError(f"{path} is a symbolic link")
+        if self._user:
+            os.lchown(path, self._user.pw_uid, self._user.pw_gid)
+
+    @contextmanager
+    def acting(self) -> Iterator[None]:
+        """In this thread, touch files with the user's rights: their links then lead nowhere new."""
+        if self._user is None:
+            yield
+            return
+        group, user = _libc.setfsgid(self._user.pw_gid), _libc.setfsuid(self._user.pw_uid)
+        try:
+            yield
+        finally:
+            _libc.setfsuid(user)
+            _libc.setfsgid(group)
+
+    def hand_over(self, source: Path, place: Path) -> None:
+        """Copy a file that only holdfast can read. Raises `OSError`."""
+        with source.open("rb") as original, self.acting():
+            place.parent.mkdir(0o700, parents=True, exist_ok=True)
+            place.unlink(missing_ok=True)
+            with place.open("xb") as copy:
+                shutil.copyfileobj(original, copy)

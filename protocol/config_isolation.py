@@ -1,0 +1,52 @@
+"""Checks of how agents are kept apart from the host, which only the host itself can make."""
+
+import os
+import pwd
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from holdfast.protocol.config import Agent, Config
+from holdfast.protocol.config_tables import ConfigError, Key
+
+# CAP_CHOWN, CAP_DAC_OVERRIDE, CAP_KILL, CAP_SETGID and CAP_SETUID
+_NEEDED = sum(1 << bit for bit in (0, 1, 5, 6, 7))
+
+
+def check_users(agent: Agent, key: Key) -> None:
+    for name, place in ((agent.run_as, ()), (agent.guests and agent.guests.run_as, ("guests",))):
+        if not isinstance(name, str):
+            continue
+        try:
+            uid = pwd.getpwnam(name).pw_uid
+        except KeyError:
+            raise ConfigError((*key, *place, "run_as"), "names no user of this host.") from None
+        if uid != os.geteuid() and not _is_privileged():
+            raise ConfigError((*key, *place, "run_as"), "needs holdfast to run as root.")
+
+
+def weaknesses(config: Config, file: Path | None) -> Iterator[str]:
+    """What works, but not as safely as its operator may think."""
+    for name, agent in config.agents.items():
+        guests = agent.guests
+        is_boxed = guests and guests.command and Path(guests.command[0]).name == "bwrap"
+        if guests and not (is_boxed or _is_other(guests.run_as)):
+            yield (
+                f"The guests of {name} run as holdfast's own user. Tools that their agent runs "
+                "without asking can read the configuration and control this host. Set "
+                f"agents.{name}.guests.run_as, or start their agent under bwrap."
+            )
+        elif guests and not is_boxed and guests.run_as == agent.run_as:
+            yield f"The guests of {name} run as the agent's own user. Give them another."
+        is_apart = _is_other(agent.run_as) or (guests and _is_other(guests.run_as))
+        if is_apart and file and file.stat().st_mode & 0o006:
+            yield f"{file} is open to the user that run_as names. Mend it with chmod 600."
+
+
+def _is_other(name: str | None) -> bool:
+    return name is not None and pwd.getpwnam(name).pw_uid not in (0, os.geteuid())
+
+
+def _is_privileged() -> bool:
+    effective = re.findall(r"CapEff:\s*(\w+)", Path("/proc/self/status").read_text())[0]
+    return int(effective, 16) & _NEEDED == _NEEDED
