@@ -10,7 +10,6 @@ from holdfast.protocol.config import AGENT_NAME
 from holdfast.protocol.messages.mail import Postmark
 from holdfast.protocol.records import (
     MAIL,
-    MAILBOX,
     SITE,
     HoldReason,
     Message,
