@@ -16,6 +16,7 @@ from holdfast.protocol.records import (
     Route,
     Slip,
     channel_of,
+    route_to,
 )
 
 REJECTED = "envelope_rejected"
