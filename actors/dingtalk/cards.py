@@ -3,8 +3,7 @@
 import base64
 import hashlib
 
-from holdfast.actors.channel.markup import to_markdown
-from holdfast.actors.dingtalk.forms import title_of
+from holdfast.actors.dingtalk.forms import markdown_form
 from holdfast.actors.dingtalk.places import Place
 from holdfast.protocol.records import Delivery
 
@@ -16,7 +15,7 @@ _PREFIX = "hf"
 
 def request_for(delivery: Delivery, place: Place, template: str, robot: str) -> dict[str, object]:
     message = delivery.message
-    values = {"title": title_of(message), "text": to_markdown(message)}
+    values = markdown_form(message).fields
     for number in range(1, BUTTONS + 1):
         button = message.buttons[number - 1] if number <= len(message.buttons) else None
         values[f"label{number}"] = button.label if button else ""

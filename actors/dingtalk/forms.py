@@ -29,11 +29,18 @@ class Form(NamedTuple):
 
 
 def form_of(part: Message) -> Form:
+    part = _harmless(part)
+    return markdown_form(part) if part.spans else Form("text", {"content": part.text})
+
+
+def markdown_form(part: Message) -> Form:
+    return Form("markdown", {"title": _title_of(part), "text": to_markdown(_harmless(part))})
+
+
+def _harmless(part: Message) -> Message:
+    """DingTalk's clients read HTML even within code, where nothing can be escaped."""
     code = (part.text[s.start : s.end] for s in part.spans if s.style in (Style.CODE, Style.BLOCK))
-    # DingTalk's clients read HTML even within code, where nothing can be escaped.
-    if not part.spans or any(re.search(r"<[A-Za-z/!]", piece) for piece in code):
-        return Form("text", {"content": unstyled(part).text})
-    return Form("markdown", {"title": title_of(part), "text": to_markdown(part)})
+    return unstyled(part) if any(re.search(r"<[A-Za-z/!]", piece) for piece in code) else part
 
 
 def file_form(name: str, media_id: str) -> Form:
@@ -47,7 +54,7 @@ def fits(part: Message) -> bool:
     return is_short and len(to_json(fields).encode()) <= PART_BYTES
 
 
-def title_of(part: Message) -> str:
+def _title_of(part: Message) -> str:
     """What the list of chats and a notification show."""
     title = " ".join(part.text.split(maxsplit=TITLE_UNITS))[:TITLE_UNITS]
     while units(title) > TITLE_UNITS:

@@ -6,12 +6,12 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from holdfast.actors.channel.quoting import QUOTE_CHARS
+from holdfast.actors.channel.quoting import Said, replying
 from holdfast.actors.telegram import content
 from holdfast.actors.telegram.shapes import Message, Origin, StoppedDraft, Tap, User
 from holdfast.protocol.limits import INPUT_BYTES
 from holdfast.protocol.messages.channel import MoveRoom
-from holdfast.protocol.records import FileKind, Input, InputKind, Quote, Route, route_to
+from holdfast.protocol.records import Input, InputKind, Quote, Route, route_to
 
 CHANNEL = "telegram"
 UPDATE_KINDS = ("message", "edited_message", "callback_query", "stopped_message_generation")
@@ -83,31 +83,31 @@ def _from_message(fields: Any, bot: User) -> Input:
     if len(text.encode()) > INPUT_BYTES:
         raise msgspec.ValidationError("its links make it too long")
     kind = InputKind.TEXT if text or files else InputKind.UNSUPPORTED
-    quote = message.quote and Quote(message.quote.text, "someone")  # from another chat
-    is_reply_to_bot = False
-    if answered := _answered(message):
-        is_reply_to_bot = bool(answered.user and answered.user.id == bot.id)
-        theirs = message.reply_to_message or {}
-        quoted_files = content.files_of(theirs)
-        said = content.text_of(answered, theirs) or "".join(f"[{f.kind}]" for f in quoted_files)
-        author = answered.sender_chat.title if answered.sender_chat else ""
-        author = author or (answered.user and answered.user.name) or "someone"
-        said = quote.text if quote else said
-        quote = Quote(said[:QUOTE_CHARS], None if is_reply_to_bot else author)
-        # "What is this?" in reply to a picture needs the picture.
-        if text and not (files or is_reply_to_bot or _for_the_bot(text, bot).startswith("/")):
-            files = tuple(file for file in quoted_files if file.kind is not FileKind.VOICE)
     key = f"{message.chat.id}:{message.message_id}"
     shown = _for_the_bot(text, bot) if kind is InputKind.TEXT else content.name_of_rest(fields)
-    return replace(
+    item = replace(
         _input(message, bot, key, kind, shown),
         sent_ms=message.date * 1000,
-        addressed=_calls(message, bot) or (is_reply_to_bot and not re.match(r"/\w+@", shown)),
-        quote=quote,
+        addressed=_calls(message, bot),
+        quote=message.quote and Quote(message.quote.text, "someone"),  # from another chat
         files=files,
         album=message.media_group_id,
         platform_id=str(message.message_id),
     )
+    if (answered := _answered(message)) is None:
+        return item
+    theirs = message.reply_to_message or {}
+    quoted = item.quote.text if item.quote else content.text_of(answered, theirs)
+    reply = replying(item, Said(quoted, content.files_of(theirs)), _author(answered, bot))
+    is_for_another_bot = re.match(r"/\w+@", shown)
+    return replace(reply, addressed=item.addressed) if is_for_another_bot else reply
+
+
+def _author(message: Message, bot: User) -> str | None:
+    if message.user and message.user.id == bot.id:
+        return None
+    title = message.sender_chat.title if message.sender_chat else ""
+    return title or (message.user and message.user.name) or "someone"
 
 
 def _answered(message: Message) -> Message | None:

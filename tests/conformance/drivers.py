@@ -119,8 +119,11 @@ class PushedChat(Chat):
     def redeliver(self, said):
         self.platform.redeliver(said)
 
+    @contextmanager
     def lose_acknowledgements(self):
-        return self.platform.drop("acknowledge", accept=False)
+        with self.platform.drop("acknowledge", accept=False):
+            yield
+        self.platform.cut()  # only a new connection gets a push again
 
     def is_all_acknowledged(self):
         return not self.platform.unacknowledged

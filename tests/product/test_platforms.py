@@ -71,7 +71,7 @@ def test_any_member_of_the_pasted_group_is_answered(request, host, agents, name)
     platform.say(platform.stranger, f"hello from {name}", group=platform.group)
 
     platform.wait_for(platform.group, f"echo: > hello from {name}")
-    assert any("Keep answers short" in turn.notes for turn in agents.turns)
+    assert "Keep answers short" in agents.turn(f"hello from {name}").notes
     assert platform.secret not in str([process.environment for process in agents.processes])
 
 

@@ -4,6 +4,7 @@ import re
 
 import pytest
 import trio
+from msgspec.structs import replace
 
 from holdfast.actors.dingtalk.pacing import DingTalkPacer
 from holdfast.actors.dingtalk.places import Places
@@ -125,9 +126,12 @@ async def test_long_code_arrives_in_parts_that_each_close_their_fence(dingtalk, 
 
 
 async def test_code_with_a_tag_goes_as_plain_text(dingtalk, counter):
-    (sent,) = await counter.deliver(GROUP, answer("Use `<img src=x>`"))
+    code = answer("Use `<img src=x>`")
 
-    assert (sent.kind, sent.text) == ("text", "Use <img src=x>")
+    plain, card = await counter.deliver(GROUP, code, replace(code, buttons=QUESTION.buttons))
+
+    assert (plain.kind, plain.text) == ("text", "Use <img src=x>")
+    assert card.raw["cardData"]["cardParamMap"]["text"] == "Use &#60;img src=x>"
 
 
 @pytest.mark.parametrize("chat", [OWNER, GROUP])

@@ -1,0 +1,25 @@
+"""What a platform's table declares."""
+
+import pytest
+
+from holdfast.protocol.config_channels import Channel, DingTalk, Feishu, Telegram
+from holdfast.protocol.config_values import Group
+
+
+@pytest.mark.parametrize("table", [Telegram, DingTalk, Feishu])
+def test_a_channel_must_say_whether_it_can_reach_a_chat_unasked(table):
+    assert not hasattr(Channel, "reaches_unasked")
+    assert table(owner=1001).access.owner_route == f"{table.name}:1001"
+
+
+def test_an_owner_who_cannot_be_reached_unasked_is_sent_no_notices(monkeypatch):
+    monkeypatch.setattr(DingTalk, "reaches_unasked", False)
+
+    access = DingTalk(owner="boss").access
+
+    assert (access.owner, access.owner_route, access.reaches_unasked) == ("boss", None, False)
+
+
+@pytest.mark.parametrize("written", ["cida/b+c==", "cida%2Fb+c=="])
+def test_a_group_is_listed_by_its_id_or_as_the_log_shows_it(written):
+    assert list(DingTalk(groups={written: Group()}).access.groups) == ["dingtalk:cida%2Fb+c=="]
