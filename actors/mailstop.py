@@ -128,6 +128,7 @@ def to_request(verdict: stop.Denied | stop.Authorized) -> BeginControl:
         wire_sha=attested.wire_sha,
         key_id=attested.key_id,
         principal="" if isinstance(verdict, stop.Denied) else verdict.principal,
+        issued_ms=attested.issued_ms,
         expires_ms=attested.expires_ms,
         attested=msgspec.json.encode(attested).decode() if attested.route else None,
         order=verdict.reason if isinstance(verdict, stop.Denied) else _order(verdict.control),

@@ -253,6 +253,7 @@ class HoldReason(StrEnum):
     HOP_LIMIT = "hop_limit"
     HELD_BY_REPLACE = "held_by_replace"
     STOP_UNCONFIRMED = "stop_unconfirmed"
+    RESTORED = "restored"
 
 
 class Action(StrEnum):

@@ -175,6 +175,10 @@ class Books:
         ledger = uuid.UUID(self.value("SELECT uuid FROM ledger"))
         return str(uuid.uuid5(ledger, f"receipt:{receipt}"))
 
+    def unspent(self, file_id: str) -> str:
+        """After a restore, a file of the plain id may exist already, with another text."""
+        return f"{file_id}:{restored_ms}" if (restored_ms := self.restored_ms) else file_id
+
     @property
     def owner_routes(self) -> list[Route]:
         return [each.owner_route for each in self.launch.access.values() if each.owner_route]
@@ -187,6 +191,11 @@ class Books:
     @property
     def draining(self) -> bool:
         return bool(self.value("SELECT draining FROM ledger"))
+
+    @property
+    def restored_ms(self) -> int:
+        """When it last came from a backup, or 0."""
+        return int(self.value("SELECT restored_ms FROM ledger"))
 
     def _entered(self, row_id: int, state: StrEnum, columns: dict[str, Value]) -> None:
         noun = _TABLES[type(state)][1]

@@ -18,6 +18,7 @@ from holdfast.protocol.records import MAILBOX, HoldReason, InputKind, Message, R
 from holdfast.protocol.states import ReceiptState
 
 WAITING = 10_000
+BEFORE_RESTORE = "issued_before_restore"  # so a replay could not be told
 
 
 @transaction
@@ -89,6 +90,8 @@ def _store(books: Books, letter: Incoming) -> None:
     key = (letter.source, letter.source_id)
     if letter.source == SIGNED and namesake:
         rejected = "replay"
+    elif letter.issued_ms is not None and letter.issued_ms < books.restored_ms:
+        rejected = BEFORE_RESTORE
     if rejected:  # it must not use up an id
         key = ("rejected", rejected)
     for twin, *known_as in twins:

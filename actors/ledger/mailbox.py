@@ -66,6 +66,7 @@ def forward(
     is_owed = outcome in _UNREAD or notice != "notice"
     if not (postmark.wants_reply or is_owed):
         return
+    slip_id = books.unspent(slip_id)
     slip = Slip(slip_id, name, outcome or notice, postmark.letter_id, is_notice=not outcome)
     kind = _FOR_THE_SENDER.get(slip.outcome)
     if kind and AGENT_NAME.fullmatch(postmark.sender or ""):

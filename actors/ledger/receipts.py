@@ -110,6 +110,9 @@ def decide(request: Decide, books: Books) -> None:
     )
     if state != ReceiptState.RECEIVED:
         return
+    if request.verdict is not ReceiptState.REFUSED and _may_have_run(books, request.receipt):
+        holds.hold_input(books, request.receipt, HoldReason.RESTORED)
+        return
     if request.query:
         request = _with_answer(books, request, request.query)
     conversation = conversations.of_route(books, target)
@@ -140,6 +143,17 @@ def decide(request: Decide, books: Books) -> None:
         books.wake(topics.presence(channel_of(route)))
     books.wake_readers(route)
     books.queue_changed()
+
+
+def _may_have_run(books: Books, receipt: int) -> bool:
+    """A platform repeats messages, and a restored ledger does not know all that it was given."""
+    is_older = books.value(
+        "SELECT sent_ms < (SELECT restored_ms / 1000 * 1000 FROM ledger) "  # platforms round down
+        "FROM receipts WHERE id = ?",
+        receipt,
+    )
+    was_held = "SELECT 1 FROM holds WHERE receipt = ? AND reason = 'restored'"
+    return bool(is_older) and not books.row(was_held, receipt)
 
 
 def _with_answer(books: Books, request: Decide, query: Query) -> Decide:

@@ -56,6 +56,6 @@ def _result(books: Books, parcel: Parcel, receipt: int, outcome: str) -> Parcel:
     """The earliest of a turn's questions owns its answer."""
     name = books.uuid_of(receipt)
     question = books.value("SELECT platform_id FROM receipts WHERE id = ?", receipt)
-    slip = Slip(f"{name}:result", name, outcome, question)
+    slip = Slip(books.unspent(f"{name}:result"), name, outcome, question)
     message = Message(parcel.message.text, slip=slip)
     return parcel._replace(message=message, is_answer=True, key=slip.id, receipt=receipt)

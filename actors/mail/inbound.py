@@ -77,6 +77,7 @@ def _signed(bare: Incoming, data: bytes, mail: Mail, me: Identity) -> Incoming:
         item = _with_form(_with_letter(bare, verdict.letter), verdict.form)
         delivery_id = verdict.envelope.delivery_id
         postmark = replace(item.postmark, letter_id=delivery_id, key_id=verdict.key_id)
+        item = replace(item, issued_ms=verdict.envelope.issued_ms)
         return replace(item, source=SIGNED, source_id=delivery_id, postmark=postmark)
     if isinstance(sealed := unwrap(data), Sealed):
         delivery_id = sealed.envelope.delivery_id

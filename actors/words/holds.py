@@ -36,6 +36,7 @@ REASONS = {
     HoldReason.HOP_LIMIT: "the letter has been passed on too many times",
     HoldReason.HELD_BY_REPLACE: "a signed replace has set it aside",
     HoldReason.STOP_UNCONFIRMED: "the outcome of a signed stop is unknown",
+    HoldReason.RESTORED: "holdfast was restored from a backup, and may have dealt with it since",
 }
 
 _WAYS_OUT = {
@@ -100,6 +101,8 @@ def notice(hold: Hold) -> Message:
             )
         case HoldKind.FENCE:
             body = f"{hold.text}: its outcome is unknown, so that conversation runs nothing."
+        case _ if hold.reason is HoldReason.RESTORED:
+            body = f"{quote(hold.text)} is held: {reason}."
         case HoldKind.DELIVERY:
             body = f"{reason.capitalize()}."
         case _:

@@ -46,6 +46,7 @@ class Incoming(Record, frozen=True):
     held: HoldReason | None = None
     rejected: str | None = None  # why its signature does not count
     session: SessionKey | None = None  # whose conversation it is for
+    issued_ms: int | None = None  # of a good signature
 
 
 SIGNED = "signed"

@@ -41,6 +41,7 @@ class BeginControl(Request[None], frozen=True):
     expires_ms: int
     attested: str | None  # JSON that each status gets back; None if there is no return route
     order: Order | str  # or why it is denied
+    issued_ms: int = 0
 
 
 class StopStatus(Record, frozen=True):

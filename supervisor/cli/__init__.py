@@ -29,6 +29,8 @@ MODULES = {
     "purge": "purge",
     "restart": "status",
     "attach": "attach",
+    "backup": "backup",
+    "restore": "backup",
 }
 
 

@@ -7,6 +7,7 @@ CREATE TABLE ledger (
     created_ms  INTEGER NOT NULL,
     run         TEXT,                        -- the supervisor's start that this ledger serves
     draining    INTEGER NOT NULL DEFAULT 0,
+    restored_ms INTEGER NOT NULL DEFAULT 0,  -- what is older may have been acted on, unrecorded
     jobs_off    INTEGER NOT NULL DEFAULT 0,  -- the kill switch
     site_closed INTEGER NOT NULL DEFAULT 0,
     unscrubbed  INTEGER NOT NULL DEFAULT 0,  -- erased text may still be in the files

@@ -1,0 +1,60 @@
+"""A ledger's file from outside, whether or not its actor runs: copying it and examining it."""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+import apsw
+
+from holdfast.actors.ledger.database import APPLICATION_ID, DAMAGE, migrations
+
+PATIENCE_MS = 30_000
+
+
+class Unusable(Exception):
+    """The text completes "The ledger ..."."""
+
+
+class Damaged(Unusable):
+    pass
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[apsw.Connection]:
+    """A reader never holds up the writer. Raises `Unusable`."""
+    try:
+        with closing(apsw.Connection(str(path), flags=apsw.SQLITE_OPEN_READONLY)) as db:
+            db.set_busy_timeout(PATIENCE_MS)
+            if db.pragma("application_id") != APPLICATION_ID:
+                raise Damaged("is damaged (it is not a holdfast ledger)")
+            if (version := db.pragma("user_version")) > len(migrations()):
+                raise Unusable(f"has schema version {version}, which a newer holdfast wrote")
+            yield db
+    except (*DAMAGE, UnicodeDecodeError) as error:
+        raise Damaged(f"is damaged ({error})") from error
+    except apsw.FullError as error:
+        raise Unusable("cannot be copied: the disk is full") from error
+    except apsw.Error as error:
+        raise Unusable(f"cannot be read ({error})") from error
+
+
+def copy(path: Path, target: Path) -> None:
+    """As of one commit. The copy is rebuilt, so it has no remnant of erased text."""
+    with reading(path) as db:
+        db.execute("VACUUM INTO ?", (str(target),))
+
+
+def verify(path: Path) -> None:
+    """Read all of it, and compare each index with its table. Raises `Unusable`."""
+    with reading(path) as db:
+        if (finding := db.execute("PRAGMA integrity_check(1)").get) != "ok":
+            raise Damaged(f"is damaged ({' '.join(finding.split())})")
+        if db.execute("SELECT count(*) FROM ledger").get != 1:
+            raise Damaged("is damaged (it has no identity)")
+
+
+def broken_references(path: Path) -> list[tuple[str, str, int]]:
+    """A table, the one whose rows it names in vain, and how often. Raises `Unusable`."""
+    with reading(path) as db:
+        sql = 'SELECT "table", parent, count(*) FROM pragma_foreign_key_check GROUP BY 1, 2'
+        return [(str(table), str(parent), int(str(n))) for table, parent, n in db.execute(sql)]

@@ -1,0 +1,1 @@
+"""Backups: their format, taking one, and putting one back."""

@@ -1,0 +1,85 @@
+"""Taking a backup. It asks nothing of the host, which may be running or not."""
+
+import os
+import shutil
+import tempfile
+import zipfile
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import msgspec
+
+from holdfast.actors.ledger import snapshots
+from holdfast.actors.storage import MB, sync_directory
+from holdfast.protocol import VERSION
+from holdfast.protocol.clock import now_ms
+from holdfast.protocol.paths import AgentPaths, HostPaths
+from holdfast.supervisor.backup.archive import (
+    FOLDERS,
+    FORMAT,
+    LEDGER,
+    MANIFEST,
+    BackupError,
+    Manifest,
+)
+
+
+def agents_in(paths: HostPaths) -> list[str]:
+    """Also those that have left the configuration. Raises `OSError` where it may not look."""
+    if not paths.agents.exists():
+        return []
+    names = (entry.name for entry in paths.agents.iterdir())
+    return sorted(name for name in names if paths.agent(name).database.exists())
+
+
+def take(paths: HostPaths, agents: Sequence[str], target: Path) -> Manifest:
+    """The file appears whole and private, or not at all."""
+    manifest = Manifest(FORMAT, VERSION, now_ms(), tuple(agents))
+    with tempfile.TemporaryDirectory(prefix=".holdfast-", dir=target.parent) as scratch:
+        draft = Path(scratch, "backup.zip")
+        draft.touch(0o600)
+        with draft.open("r+b") as file:
+            with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+                archive.writestr(MANIFEST, msgspec.json.encode(manifest))
+                for name in agents:
+                    _add_agent(archive, name, paths.agent(name), Path(scratch, LEDGER))
+            file.flush()
+            os.fsync(file.fileno())
+        draft.rename(target)
+    sync_directory(target.parent)
+    return manifest
+
+
+def _add_agent(archive: zipfile.ZipFile, name: str, paths: AgentPaths, snapshot: Path) -> None:
+    """The ledger comes first, since a file is written before the row that names it."""
+    try:
+        snapshots.copy(paths.database, snapshot)
+        snapshots.verify(snapshot)
+    except snapshots.Unusable as error:
+        raise BackupError(f"The ledger {paths.database} {error}. No backup was made.") from error
+    _add(archive, snapshot, f"{name}/{LEDGER}")
+    snapshot.unlink()
+    for path in _files(paths.root):
+        _add(archive, path, f"{name}/{path.relative_to(paths.root)}")
+
+
+def _files(root: Path) -> Iterator[Path]:
+    def refuse(error: OSError) -> None:
+        if not isinstance(error, FileNotFoundError):
+            raise error
+
+    for top in FOLDERS:
+        for folder, _, names in os.walk(root / top, onerror=refuse):
+            finished = (Path(folder, name) for name in sorted(names) if not name.startswith("."))
+            yield from filter(Path.is_file, finished)
+
+
+def _add(archive: zipfile.ZipFile, path: Path, name: str) -> None:
+    if not name.isprintable():
+        raise BackupError(f"The name of {str(path)!r} is not text. Rename it. No backup was made.")
+    try:
+        source = path.open("rb")
+    except FileNotFoundError:  # sent or erased meanwhile
+        return
+    with source, archive.open(name, "w", force_zip64=True) as entry:
+        shutil.copyfileobj(source, entry, MB)
