@@ -100,7 +100,7 @@ class Mail(Table, frozen=True):
 
 
 class Guests(Project, frozen=True):
-    """The profile for people who are not listed. It takes nothing from the agent's own."""
+    """The profile for people who are not listed. Of the agent's own it takes only `run_as`."""
 
     run_as: Text | None = None
     instructions: Text | None = None
@@ -184,7 +184,9 @@ class Agent(Table, frozen=True):
             raise KeyError(target)
         profile = {name: getattr(guests, name) for name in Project.__struct_fields__}
         profile["cwd"] = f"{guests.cwd}/{hashlib.sha256(target.encode()).hexdigest()[:16]}"
-        return replace(self, **profile, run_as=guests.run_as, rules=Rules(), routes={}, mail=None)
+        profile["command"] = tuple(w.replace("{cwd}", profile["cwd"]) for w in guests.command)
+        profile["run_as"] = guests.run_as or self.run_as
+        return replace(self, **profile, rules=Rules(), routes={}, mail=None)
 
     @property
     def channels(self) -> dict[str, Channel]:

@@ -30,15 +30,16 @@ def weaknesses(config: Config, file: Path | None) -> Iterator[str]:
     for name, agent in config.agents.items():
         guests = agent.guests
         is_boxed = guests and guests.command and Path(guests.command[0]).name == "bwrap"
-        if guests and not (is_boxed or _is_other(guests.run_as)):
+        user = (guests and guests.run_as) or agent.run_as
+        if guests and not (is_boxed or _is_other(user)):
             yield (
                 f"The guests of {name} run as holdfast's own user. Tools that their agent runs "
                 "without asking can read the configuration and control this host. Set "
                 f"agents.{name}.guests.run_as, or start their agent under bwrap."
             )
-        elif guests and not is_boxed and guests.run_as == agent.run_as:
+        elif guests and not is_boxed and user == agent.run_as:
             yield f"The guests of {name} run as the agent's own user. Give them another."
-        is_apart = _is_other(agent.run_as) or (guests and _is_other(guests.run_as))
+        is_apart = _is_other(agent.run_as) or _is_other(user)
         if is_apart and file and file.stat().st_mode & 0o006:
             yield f"{file} is open to the user that run_as names. Mend it with chmod 600."
 

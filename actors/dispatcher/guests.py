@@ -8,24 +8,24 @@ from holdfast.actors.words import attachments, inputs
 from holdfast.actors.words import guests as words
 from holdfast.protocol.config_values import Access
 from holdfast.protocol.messages.dispatch import CancelTurn, Decide, Halt
-from holdfast.protocol.messages.guests import Visit
+from holdfast.protocol.messages.guests import TurnAway, Visit
 from holdfast.protocol.messages.pairing import OfferPairing
 from holdfast.protocol.records import SITE, FileKind, InputKind, channel_of
 
 
 def take(occasion: Occasion, channel: Access) -> Decide:
-    item, table = occasion.input, occasion.agent.guests
-    if table is None or item.kind is InputKind.EDIT:
+    item = occasion.input
+    if occasion.agent.guests is None or item.kind is InputKind.EDIT:
         return replace(occasion.refuse("not_allowed"), forget_text=True)
     if item.kind is InputKind.COPY:
         return occasion.reply(doing=(Visit(occasion.receipt),))
-    own, everybody = occasion.arrival.visits
     is_site = channel_of(item.route) == SITE
     command = None if is_site or item.files else commands.find(item.text)
     name = command and command[1].lower()
-    is_over = own >= table.messages_per_hour or everybody >= table.all_messages_per_hour
-    if is_over and name != "stop":
-        return replace(occasion.refuse_burst("rate_limit", words.TOO_MANY), forget_text=True)
+    if occasion.arrival.is_over_rate:
+        stop = _stop(occasion) if name == "stop" else None
+        refusal = replace(occasion.refuse("rate_limit"), effects=(TurnAway(occasion.receipt),))
+        return replace(stop or refusal, forget_text=True)
     decision = _obey(occasion, name, channel) if name else _ask(occasion, is_site)
     visit = Visit(occasion.receipt, is_copied=not name and item.kind is InputKind.TEXT)
     return replace(decision, effects=(visit, *decision.effects))
@@ -45,18 +45,11 @@ def _ask(occasion: Occasion, is_site: bool) -> Decide:
 
 
 def _obey(occasion: Occasion, name: str, channel: Access) -> Decide:
-    conversation = occasion.conversation
     match name:
         case "help" | "start":
             return occasion.reply(words.HELP)
-        case "stop" if (
-            conversation and conversation.turn and _is_meant(occasion, conversation.turn.id)
-        ):
-            return occasion.reply(
-                doing=(CancelTurn(conversation.id, conversation.turn.id, Halt.STOP),)
-            )
         case "stop":
-            return occasion.refuse_burst("not_running", words.NOTHING_TO_STOP)
+            return _stop(occasion) or occasion.refuse("not_running", words.NOTHING_TO_STOP)
         case "cancel":
             return queues.cancel(occasion, occasion.input.text.partition(" ")[2])
         case "new" | "clear":
@@ -66,6 +59,11 @@ def _obey(occasion: Occasion, name: str, channel: Access) -> Decide:
     return occasion.refuse_burst("not_allowed", inputs.ALLOWED_ONLY)
 
 
-def _is_meant(occasion: Occasion, turn: int) -> bool:
-    """A button names its turn."""
-    return occasion.input.kind is not InputKind.TAP or occasion.input.text == f"/stop #{turn}"
+def _stop(occasion: Occasion) -> Decide | None:
+    """None if there is nothing to stop. A button names its turn."""
+    item, conversation = occasion.input, occasion.conversation
+    if conversation is None or (turn := conversation.turn) is None:
+        return None
+    if item.kind is InputKind.TAP and item.text != f"/stop #{turn.id}":
+        return None
+    return occasion.reply(doing=(CancelTurn(conversation.id, turn.id, Halt.STOP),))

@@ -29,6 +29,7 @@ _LOGGED = {
     "letter.repeated",
     "letter.skipped",
     "site.set_aside",
+    "guest.flooding",
     "control.unverified",
     "control.finished",
     "delivery.rejected",

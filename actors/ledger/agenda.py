@@ -105,8 +105,8 @@ def _arrival(books: Books, receipt: int) -> Arrival:
         _background(books, item, view) if item.text.startswith("/") else Background(),
         _original(books, item) if item.edits else None,
         pairing.is_paired(books, person_of(item.route, item.sender)),
-        guests.visits(books, target) if is_guest(target) else (0, 0),
-        is_guest(target) and bool(books.value("SELECT site_closed FROM ledger")),
+        is_guest(target) and guests.is_over_rate(books, target),
+        is_guest(target) and books.site_is_closed,
     )
 
 

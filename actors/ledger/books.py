@@ -189,6 +189,10 @@ class Books:
         return next(iter(self.owner_routes), route_to(CLI, DEFAULT_CONVERSATION))
 
     @property
+    def site_is_closed(self) -> bool:
+        return bool(self.value("SELECT site_closed FROM ledger"))
+
+    @property
     def draining(self) -> bool:
         return bool(self.value("SELECT draining FROM ledger"))
 

@@ -57,9 +57,9 @@ def payer(books: Books, conversation: int, route: Route) -> Route:
 
 
 def exhausted(books: Books, route: Route) -> Account | None:
-    """Only what the agent has reported counts here."""
+    """Only what the agent has reported counts here; but a guest is refused on an estimate too."""
     accounts = _accounts(books, route) if _has_limits(books) else ()
-    return next((each for each in accounts if each.share(with_estimates=False) >= 1), None)
+    return next((a for a in accounts if a.share(with_estimates=is_guest(route)) >= 1), None)
 
 
 def refuse(books: Books, receipts: Sequence[int], account: Account) -> None:
@@ -72,8 +72,10 @@ def refuse(books: Books, receipts: Sequence[int], account: Account) -> None:
     books.wake_readers(route)
     if kind == InputKind.FIRING:
         firings.settle(books, receipts[-1], "skipped", NO_BUDGET)
+    elif is_guest(target):
+        post(books, route, guests.NO_BUDGET, receipt=receipts[0], outcome="budget_exhausted")
     else:
-        said = guests.NO_BUDGET if is_guest(target) else words.exhausted(account, books.now_ms)
+        said = words.exhausted(account, books.now_ms)
         post(books, route, said, receipt=receipts[-1], outcome="budget_exhausted")
 
 

@@ -23,7 +23,8 @@ def post_letter(request: PostLetter, books: Books) -> str | None:
     postmark = mailbox.postmark_of(books, cause)
     hops = postmark.hops + 1 if postmark else 0
     sent = books.value(
-        "SELECT count(*) FROM outbox WHERE channel = 'mail' AND route = ? AND since_ms > ?",
+        "SELECT count(*) FROM outbox WHERE channel = 'mail' AND route = ? AND since_ms > ? "
+        "AND turn NOT NULL",  # which leaves out the copies of what guests write
         route,
         books.now_ms - HOUR_MS,
     )

@@ -42,6 +42,7 @@ def _remind(books: Books) -> int | None:
             books.audit("hold.reminded", hold=hold)
         merged = [holds.read(books, hold) for hold, _ in rows]
         owners = books.owner_routes
+        merged = [hold for hold in merged if owners or not holds.is_guests(books, hold.id)]
         for route in owners or {
             h.route for h in merged if channel_of(h.route) not in (CLI, MAIL, SITE)
         }:

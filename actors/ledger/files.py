@@ -4,6 +4,7 @@ from holdfast.actors.ledger import leases
 from holdfast.actors.ledger.books import Books, conflict, transaction
 from holdfast.actors.ledger.outbox import post
 from holdfast.actors.words import attachments as words
+from holdfast.actors.words.guests import NOT_READ
 from holdfast.protocol import topics
 from holdfast.protocol.messages.files import (
     BeginFetch,
@@ -26,6 +27,7 @@ from holdfast.protocol.records import (
     RemoteFile,
     channel_of,
 )
+from holdfast.protocol.routing import is_guest
 from holdfast.protocol.states import ReceiptState
 
 BATCH = 64
@@ -137,14 +139,14 @@ def begin_fetch(request: BeginFetch, books: Books) -> bool:
 @transaction
 def end_fetch(request: EndFetch, books: Books) -> None:
     open_fetch = books.row(
-        "SELECT receipt, route, state, trim(text), attachments.kind, attachments.name "
+        "SELECT receipt, route, target, state, trim(text), attachments.kind, attachments.name "
         "FROM attachments JOIN receipts ON receipts.id = receipt "
         "WHERE attachments.id = ? AND path IS NULL AND cause IS NULL",
         request.fetch,
     )
     if open_fetch is None:
         return
-    receipt, route, state, text, kind, name = open_fetch
+    receipt, route, target, state, text, kind, name = open_fetch
     books.wake(topics.DISPATCHER)
     match request.outcome:
         case Stored(path, size_bytes, transcript):
@@ -164,9 +166,9 @@ def end_fetch(request: EndFetch, books: Books) -> None:
             goes_on = bool(text) or bool(
                 books.row("SELECT 1 FROM attachments WHERE receipt = ? AND cause IS NULL", receipt)
             )
-            post(
-                books, route, words.not_read(FileKind(kind), name, cause, goes_on), receipt=receipt
-            )
+            shown = NOT_READ if is_guest(target) else cause
+            said = words.not_read(FileKind(kind), name, shown, goes_on)
+            post(books, route, said, receipt=receipt)
             if not goes_on:
                 books.move(receipt, ReceiptState.CANCELLED, reason="attachment_failed")
                 books.queue_changed()

@@ -1,22 +1,67 @@
 """Transactions of guests: their visits and copies, and the website's switch."""
 
-from holdfast.actors.ledger import queues, visitors
+from holdfast.actors.ledger import queues, turns, visitors
 from holdfast.actors.ledger.books import Books, conflict, to_json, transaction
-from holdfast.actors.ledger.outbox import tell_owners
+from holdfast.actors.ledger.outbox import post, tell_owners
 from holdfast.actors.words import guests as words
-from holdfast.protocol.messages.guests import ReportSetAside, SwitchSite, Visit
-from holdfast.protocol.records import InputKind, Route
+from holdfast.protocol.messages.dispatch import CancelTurn, Halt
+from holdfast.protocol.messages.guests import ReportSetAside, SwitchSite, TurnAway, Visit
+from holdfast.protocol.records import SITE, Input, InputKind, Route, channel_of
 from holdfast.protocol.routing import guest_of
 
 HOUR_MS = 3600 * 1000
+# Refused inputs that are recorded in an hour, of one guest and of all.
+REFUSALS, ALL_REFUSALS = 100, 1000
 
 
-def visits(books: Books, target: Route) -> tuple[int, int]:
+def is_over_rate(books: Books, target: Route) -> bool:
+    table = books.launch.agent.guests
+    own, everybody = _visits(books, target, refused=False)
+    return bool(
+        table and (own >= table.messages_per_hour or everybody >= table.all_messages_per_hour)
+    )
+
+
+def is_flood(books: Books, item: Input, target: Route) -> bool:
+    """Count an input that is bound to be refused. True if it is not even to be recorded."""
+    if item.kind is InputKind.COPY or (item.shared and not item.addressed):
+        return False
+    if item.kind is not InputKind.EDIT and not is_over_rate(books, target):
+        return False
+    own, everybody = _visits(books, target, refused=True)
+    if own >= REFUSALS or everybody >= ALL_REFUSALS:
+        return True
+    _count(books, target, refused=True)
+    if own + 1 == REFUSALS or everybody + 1 == ALL_REFUSALS:
+        books.audit("guest.flooding", guest=guest_of(target) if own + 1 == REFUSALS else "all")
+    return False
+
+
+def _visits(books: Books, target: Route, *, refused: bool) -> tuple[int, int]:
     own, everybody = books.one(
-        "SELECT count(*) FILTER (WHERE guest = ?), count(*) FROM visits WHERE at_ms > ?",
-        *(guest_of(target), books.now_ms - HOUR_MS),
+        "SELECT count(*) FILTER (WHERE guest = ?), count(*) FROM visits "
+        "WHERE refused = ? AND at_ms > ?",
+        *(guest_of(target), refused, books.now_ms - HOUR_MS),
     )
     return own, everybody
+
+
+def _count(books: Books, target: Route, *, refused: bool) -> None:
+    forget_visits(books)
+    books.insert("visits", refused=refused, at_ms=books.now_ms, guest=guest_of(target))
+
+
+def forget_visits(books: Books) -> None:
+    books.run("DELETE FROM visits WHERE refused IN (0, 1) AND at_ms <= ?", books.now_ms - HOUR_MS)
+
+
+@transaction
+def turn_away(request: TurnAway, books: Books) -> None:
+    """The website's page waits for a result of each question."""
+    route, target = books.one("SELECT route, target FROM receipts WHERE id = ?", request.receipt)
+    if channel_of(route) != SITE or not books.site_is_closed:
+        once = f"too-many:{guest_of(target)}:{books.now_ms // HOUR_MS}"
+        post(books, route, words.TOO_MANY, key=once, receipt=request.receipt, outcome="rate_limit")
 
 
 @transaction
@@ -25,8 +70,7 @@ def visit(request: Visit, books: Books) -> None:
         "SELECT route, target, kind, name, text FROM receipts WHERE id = ?", request.receipt
     )
     if kind != InputKind.COPY:
-        books.run("DELETE FROM visits WHERE at_ms <= ?", books.now_ms - HOUR_MS)
-        books.insert("visits", at_ms=books.now_ms, guest=guest_of(target))
+        _count(books, target, refused=False)
     table = books.launch.agent.guests
     if table and table.copies_to and request.is_copied:
         books.update("receipts", request.receipt, copies_to=to_json(table.copies_to))
@@ -44,9 +88,14 @@ def switch_site(request: SwitchSite, books: Books) -> bool:
             f"site.{'opened' if request.is_open else 'closed'}", author=request.asker.person
         )
     if request.is_open is False:
+        for turn, conversation in books.rows(
+            "SELECT id, conversation FROM turns WHERE ended_ms IS NULL AND state = 'prepared' "
+            "AND route GLOB 'site:*'"
+        ):
+            turns.cancel_turn(CancelTurn(conversation, turn, Halt.STEER), books)
         for item in queues.select(books, "state = 'queued' AND route GLOB 'site:*'"):
             queues.cancel(books, [item], "site_closed", item.route)
-    return not books.value("SELECT site_closed FROM ledger")
+    return not books.site_is_closed
 
 
 @transaction

@@ -2,7 +2,7 @@
 
 import msgspec
 
-from holdfast.actors.ledger import conversations, firings, queues
+from holdfast.actors.ledger import conversations, firings, queues, visitors
 from holdfast.actors.ledger.books import Books, Value, conflict, transaction
 from holdfast.actors.ledger.outbox import post
 from holdfast.actors.words import holds as words
@@ -28,6 +28,7 @@ from holdfast.protocol.records import (
     Route,
     channel_of,
 )
+from holdfast.protocol.routing import is_guest
 from holdfast.protocol.states import DeliveryState, ReceiptState
 
 LISTED = 1000
@@ -43,13 +44,16 @@ def place(books: Books, kind: HoldKind, reason: HoldReason, route: Route, **abou
     books.audit("hold.opened", hold=hold_id, reason=reason, **about)
     hold = read(books, hold_id)
     if kind is not HoldKind.FAILURE:
-        receipt, turn = books.one(
-            "UPDATE holds SET remind_ms = ? WHERE id = ? RETURNING receipt, turn",
+        receipt, turn, delivery = books.one(
+            "UPDATE holds SET remind_ms = ? WHERE id = ? RETURNING receipt, turn, delivery",
             books.now_ms + FIRST_REMINDER_MS,
             hold_id,
         )
         books.wake(topics.SCHEDULER)
-        post(books, route, words.notice(hold), receipt=receipt, turn=turn, notice=reason)
+        if asked := visitors.receipt_behind(books, delivery):  # a guest cannot decide it
+            visitors.tell_keeper(books, route, words.notice(hold), asked)
+        else:
+            post(books, route, words.notice(hold), receipt=receipt, turn=turn, notice=reason)
         firings.settle(books, receipt, "failed", f"held: {words.REASONS[reason]}")
     return hold
 
@@ -109,6 +113,15 @@ def read(books: Books, hold: int) -> Hold:
         claimed=bool(claimed),
         evidence=evidence and Evidence(evidence),
     )
+
+
+def is_guests(books: Books, hold: int) -> bool:
+    target, delivery = books.one(
+        "SELECT target, delivery FROM holds LEFT JOIN receipts ON receipts.id = receipt "
+        "WHERE holds.id = ?",
+        hold,
+    )
+    return is_guest(target or "") or bool(visitors.receipt_behind(books, delivery))
 
 
 def as_progress(stored: str | None) -> Progress:

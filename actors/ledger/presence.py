@@ -1,6 +1,6 @@
 """What a channel shows of work in progress, and the record that keeps a preview single."""
 
-from holdfast.actors.ledger import approvals, holds
+from holdfast.actors.ledger import approvals, conversations, holds
 from holdfast.actors.ledger.books import Books, transaction
 from holdfast.protocol.messages.presence import (
     BeginPreview,
@@ -12,6 +12,8 @@ from holdfast.protocol.messages.presence import (
     Taken,
     Working,
 )
+from holdfast.protocol.records import Progress
+from holdfast.protocol.routing import is_guest
 
 TAKEN = 100
 TAKEN_MS = 60 * 1000  # so that a queue which stands still keeps no channel asking
@@ -34,15 +36,15 @@ def read_presence(request: ReadPresence, books: Books) -> Presence:
     )
     turns = books.rows(
         "SELECT id, route, (SELECT max(shared) FROM receipts WHERE turn = turns.id), since_ms, "
-        f"progress FROM turns WHERE ended_ms IS NULL AND {_ON_CHANNEL}",
+        f"conversation, progress FROM turns WHERE ended_ms IS NULL AND {_ON_CHANNEL}",
         prefix,
     )
     working = tuple(
         Working(
-            *(turn, route, bool(shared), now_ms - since_ms, holds.as_progress(progress)),
+            *(turn, route, bool(shared), now_ms - since_ms, _shown(books, conversation, progress)),
             asking=bool(approvals.open_in(books, turn)),
         )
-        for turn, route, shared, since_ms, progress in turns
+        for turn, route, shared, since_ms, conversation, progress in turns
     )
     previews = books.rows(
         f"SELECT turn, route, platform_id FROM previews WHERE {_ON_CHANNEL}", prefix
@@ -58,6 +60,13 @@ def read_presence(request: ReadPresence, books: Books) -> Presence:
         tuple(Preview(*row) for row in previews),
         frozenset(due),
     )
+
+
+def _shown(books: Books, conversation: int, stored: str | None) -> Progress:
+    """Tool calls and plans name the host's paths, so a guest sees only the text."""
+    progress = holds.as_progress(stored)
+    is_guests = books.launch.agent.guests and is_guest(conversations.home(books, conversation))
+    return Progress(progress.text) if is_guests else progress
 
 
 @transaction

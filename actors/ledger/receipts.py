@@ -5,7 +5,16 @@ import re
 
 from msgspec.structs import replace
 
-from holdfast.actors.ledger import conversations, files, holds, pairing, queries, queues, rooms
+from holdfast.actors.ledger import (
+    conversations,
+    files,
+    guests,
+    holds,
+    pairing,
+    queries,
+    queues,
+    rooms,
+)
 from holdfast.actors.ledger.books import Books, perform, to_json, transaction
 from holdfast.actors.ledger.outbox import post
 from holdfast.protocol import topics
@@ -53,13 +62,16 @@ def _store(books: Books, item: Input) -> int:
     # A platform's message is itself, however it reads now.
     if same_key and item.platform_id and not item.digest:
         return min(same_key.values())
+    target = _target(books, item)
+    if is_guest(target) and guests.is_flood(books, item, target):
+        return 0
     receipt = books.create(
         ReceiptState.RECEIVED,
         source=item.source,
         source_id=item.source_id,
         digest=digest,
         route=item.route,
-        target=_target(books, item),
+        target=target,
         received_ms=books.now_ms,
         sent_ms=item.sent_ms,
         sender=item.sender,

@@ -32,6 +32,7 @@ from holdfast.protocol.messages.session import (
 )
 from holdfast.protocol.records import (
     CLI,
+    SITE,
     Ending,
     Evidence,
     HoldKind,
@@ -39,6 +40,7 @@ from holdfast.protocol.records import (
     Progress,
     channel_of,
 )
+from holdfast.protocol.routing import is_guest
 from holdfast.protocol.states import LeaseState, ReceiptState, TurnState
 
 FAILURES_TO_PARK = 3
@@ -80,6 +82,9 @@ def prepare(request: Prepare, books: Books) -> None:
         raise conflict("the conversation is paused or fenced")
     inputs = [books.one(_ORIGIN, receipt) for receipt in request.receipts]
     route = inputs[0][0]
+    if channel_of(route) == SITE and books.site_is_closed:  # a held one that was let go
+        queues.cancel(books, queues.waiting(books, conversation), "site_closed", route)
+        return
     payer = budgets.payer(books, conversation, route)
     if not is_blocked and (account := budgets.exhausted(books, payer)):
         budgets.refuse(books, request.receipts, account)
@@ -211,6 +216,8 @@ def _tell_answer(books: Books, turn: OpenTurn, lease: Lease, request: EndTurn) -
         return
     elif firing and channel_of(turn.route) == CLI:  # a chat's is done once it is delivered
         firings.settle(books, firing, "done")
+    if is_guest(conversations.home(books, lease.conversation)):  # titles name the host's paths
+        request = replace(request, denied=())
     answer = replace(words.answer(request, halt=halt), quiet=bool(halt) and is_cancelled)
     post(books, turn.route, answer, is_answer=True, turn=turn.id, outcome=_outcome(request))
 

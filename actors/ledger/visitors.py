@@ -20,6 +20,7 @@ from holdfast.protocol.records import (
     channel_of,
     route_to,
 )
+from holdfast.protocol.routing import is_guest
 
 _ANSWERS = ("turn_completed", "no_result", "turn_cancelled")
 
@@ -31,16 +32,36 @@ def forward(
     if receipt is None or channel_of(route) == CLI:
         enqueue(books, parcel._replace(route=mailbox.attendant(books, route)))
         return
-    if outcome == "turn_failed" or notice != "notice":
-        enqueue(books, Parcel(books.keeper, words.about(route, message), receipt=receipt))
-        message = words.DELAYED if notice == "parked" else words.FAILED
+    if notice == "parked":  # which the owner hears for any chat
+        message = words.DELAYED
+    elif outcome == "turn_failed" or notice != "notice":
+        tell_keeper(books, route, message, receipt)
+        message = words.FAILED
     first = books.value("SELECT min(id) FROM receipts WHERE turn = ?", parcel.turn) or receipt
     if outcome in _ANSWERS:
         copy(books, first, words.copy_of_answer(route, message.text), "answer")
     if channel_of(route) != SITE:
         enqueue(books, parcel._replace(message=message))
-    elif outcome and not books.value("SELECT site_closed FROM ledger"):
+    elif outcome and not books.site_is_closed:
         enqueue(books, _result(books, parcel._replace(message=message), first, outcome))
+    elif outcome in _ANSWERS:
+        books.audit("site.answer_withheld", receipt=first)
+        tell_keeper(books, route, words.withheld(message.text), first)
+
+
+def receipt_behind(books: Books, delivery: int | None) -> int | None:
+    """The guest's input that a message answers, if it goes to that guest."""
+    found = books.row(
+        "SELECT receipts.id, target FROM outbox JOIN receipts ON receipts.id = "
+        "coalesce(receipt, (SELECT min(id) FROM receipts WHERE turn = outbox.turn)) "
+        "WHERE outbox.id = ? AND outbox.route = receipts.route",
+        delivery,
+    )
+    return found[0] if found and is_guest(found[1]) else None
+
+
+def tell_keeper(books: Books, route: Route, message: Message, receipt: int) -> None:
+    enqueue(books, Parcel(books.keeper, words.about(route, message), receipt=receipt))
 
 
 def copy(books: Books, receipt: int, message: Message, what: str) -> None:

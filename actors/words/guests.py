@@ -14,6 +14,7 @@ NO_BUDGET = Message("The agent cannot answer any more today. Try again tomorrow.
 NOTHING_TO_STOP = Message("Nothing is running.")
 FAILED = Message("The agent could not answer that. The operator has been told.")
 DELAYED = Message("The agent is not available at present. Your message is kept.")
+NOT_READ = "it is too large, or could not be fetched"
 NO_SITE = "This agent has no website."
 SITE_USAGE = Message("Write /site, /site close or /site open.")
 
@@ -25,6 +26,10 @@ def site_state(is_open: bool) -> Message:
 
 def about(route: str, message: Message) -> Message:
     return Message(paragraphs(f"About the guest in {route}:", message.text), message.buttons)
+
+
+def withheld(text: str) -> Message:
+    return _copy("The website is closed, so this answer was not sent:", text)
 
 
 def copy_of_input(route: str, name: str | None, text: str, *, is_question: bool) -> Message:

@@ -6,7 +6,7 @@ from holdfast.protocol.frames import Request
 from holdfast.protocol.messages.approvals import AnswerApproval, OpenApproval
 from holdfast.protocol.messages.audit import RecentAudit
 from holdfast.protocol.messages.errands import BeginErrand, Features
-from holdfast.protocol.messages.guests import SwitchSite, Visit
+from holdfast.protocol.messages.guests import SwitchSite, TurnAway, Visit
 from holdfast.protocol.messages.jobs import AddJob, ChangeJob, ListJobs, SwitchJobs
 from holdfast.protocol.messages.mail import SetGoal
 from holdfast.protocol.messages.memory import BeginChore
@@ -137,7 +137,7 @@ class Arrival(Record, frozen=True):
     background: Background = Background()
     original: Original | None = None
     paired: bool = False
-    visits: tuple[int, int] = (0, 0)  # in the last hour: this guest's, and all guests'
+    is_over_rate: bool = False  # a guest's, of either limit
     site_is_closed: bool = False
 
 
@@ -250,6 +250,7 @@ Effect = (
     | SetGoal
     | BeginChore
     | Visit
+    | TurnAway
 )
 
 Query = AddJob | ListJobs | ChangeJob | SwitchJobs | ReadUsage | TopUp | RecentAudit | SwitchSite

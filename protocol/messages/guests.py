@@ -11,6 +11,12 @@ class Visit(Request[None], frozen=True):
     is_copied: bool = True
 
 
+class TurnAway(Request[None], frozen=True):
+    """Tell a guest that they are over a rate limit, unless they have heard it this hour."""
+
+    receipt: int
+
+
 class SwitchSite(Request[bool], frozen=True):
     """Open or close the website, or with None only ask. The answer is whether it is open."""
 

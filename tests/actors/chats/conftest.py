@@ -20,6 +20,10 @@ GROUP = "telegram:-100"
 NAMES = {OWNER: "Olive", FRIEND: "Fern", MEMBER: "Moss", OTHER: "Oak"}
 
 
+def guests_table(settings=""):
+    return f'[agents.main.guests]\ncommand = ["true"]\ncwd = "guests"\n{settings}\n'
+
+
 class Bot(DirectLedger):
     """A ledger with its dispatcher, whose channel and sessions the test plays."""
 
