@@ -3,16 +3,19 @@
 import fcntl
 import hashlib
 import re
+import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
 
 from holdfast.actors.storage import MB, writing
 
 WRITE_BYTES = MB
 FILE_BYTES = 16 * MB
+LOCK_S = 10
 
 _DISTIL = "Ask the agent to distil the memory, now or by a schedule."
+_WHERE = "`holdfast memory path` names it."
 
 
 class Refused(Exception):
@@ -38,11 +41,11 @@ def read(path: Path) -> bytes:
     except OSError as error:
         raise Refused(f"The memory cannot be read: {error.strerror}.") from None
     if len(data) > FILE_BYTES:
-        raise Refused(f"The memory is larger than 16 MB. Shorten {path}.")
+        raise Refused(f"The memory is larger than 16 MB. Shorten its file: {_WHERE}")
     try:
         text = data.decode("utf-8-sig").replace("\r\n", "\n")
     except UnicodeDecodeError:
-        raise Refused(f"The memory is not UTF-8 text. Save {path} as UTF-8.") from None
+        raise Refused(f"The memory is not UTF-8. Save its file as that: {_WHERE}") from None
     return (text if text.endswith("\n") or not text else f"{text}\n").encode()
 
 
@@ -72,7 +75,13 @@ def append(path: Path, text: str) -> bool:
     """False if it is there already."""
     lines = _checked(text).removeprefix(b"- ").split(b"\n")
     entry = b"- " + b"\n  ".join(lines) + b"\n"
-    return _change(path, lambda old: old if b"\n" + entry in b"\n" + old else old + entry)
+
+    def extend(old: bytes) -> bytes:
+        _, *rests = (b"\n" + old).split(b"\n" + entry[:-1])
+        is_there = any(rest[:1] in (b"", b"\n") and rest[1:3] != b"  " for rest in rests)
+        return old if is_there else old + entry
+
+    return _change(path, extend)
 
 
 def replace(path: Path, version: str, text: str) -> bool:
@@ -95,11 +104,15 @@ def forget(path: Path, words: str) -> int:
         nonlocal removed
         entries = re.findall(r".*\n(?:  .*\n)*", old.decode())
         kept = [entry for entry in entries if words.casefold() not in entry.casefold()]
-        removed = len(entries) - len(kept)
+        removed = sum(map(_has_text, entries)) - sum(map(_has_text, kept))
         return "".join(kept).encode()
 
     _change(path, sift)
     return removed
+
+
+def _has_text(entry: str) -> bool:
+    return not entry.isspace()
 
 
 def _checked(text: str) -> bytes:
@@ -114,8 +127,8 @@ def _checked(text: str) -> bytes:
 def _change(path: Path, edit: Callable[[bytes], bytes]) -> bool:
     try:
         path.parent.mkdir(0o700, parents=True, exist_ok=True)
-        with (path.parent / ".lock").open("ab") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
+        with path.with_name(f".{path.name}.lock").open("ab") as lock:
+            _take(lock)
             new = edit(old := read(path))
             if len(new) > FILE_BYTES:
                 raise Refused(f"The memory is full, at 16 MB. {_DISTIL}")
@@ -125,3 +138,14 @@ def _change(path: Path, edit: Callable[[bytes], bytes]) -> bool:
     except OSError as error:
         raise Refused(f"The memory cannot be written: {error.strerror}.") from None
     return new != old
+
+
+def _take(lock: BinaryIO) -> None:
+    deadline = time.monotonic() + LOCK_S
+    while True:
+        try:
+            return fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            if time.monotonic() > deadline:
+                raise Refused("Another writer has kept the memory locked. Try again.") from None
+            time.sleep(0.005)

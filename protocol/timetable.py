@@ -1,8 +1,9 @@
 """When a job is due: reading the ways to write it, and finding its times in its time zone."""
 
+import itertools
 import re
 from collections.abc import Iterator
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
 
 from cronsim import CronSim, CronSimError
@@ -12,18 +13,22 @@ from holdfast.protocol.records import Record
 FARTHEST_MS = 3660 * 86_400_000
 LABEL_CHARS = 60
 
-_UNITS_MS = {"s": 1000, "m": 60_000, "h": 3_600_000, "d": 86_400_000}
-_SPAN = r"(?:[0-9]{1,9} ?[smhd])+"
+_UNITS_MS = {"d": 86_400_000, "h": 3_600_000, "m": 60_000, "s": 1000}
+_UNITS = ("d(?:ays?)?", "h(?:ours?|rs?)?", "m(?:inutes?|ins?)?", "s(?:econds?|ecs?)?")
+_SPAN = "(?=[0-9])" + "".join(f"(?: ?[0-9]{{1,9}} ?{unit})?" for unit in _UNITS)
 _QUOTE = "\"'“”„‘’«»"  # noqa: RUF001
 _WHEN = re.compile(
     rf"""(?:[{_QUOTE}](?P<cron>[^{_QUOTE}]{{1,200}})[{_QUOTE}]
     | in\s+(?P<span>(?-x:{_SPAN}))
     | at\s+(?P<day>[0-9]{{4}}-[0-9]{{1,2}}-[0-9]{{1,2}})[\sT]+(?P<time>[0-9]{{1,2}}:[0-9]{{2}})
-    | (?P<bare>[0-9*][^\s]*(?:[ ]+[^\s]+){{4}})
+        (?:[ ]?(?P<half>[ap]m))?
+    | (?P<bare>[0-9*][^\s]*(?:[ ]+[^\s]+){{4}}(?:[ ]+[*?](?=\s))?)
     )(?:\s+|\Z)""",
     re.VERBOSE | re.IGNORECASE,
 )
-_OPTION = re.compile(r"(tz|late|label)=(\S+)(?:\s+|\Z)")
+_OPTION = re.compile(
+    rf"(tz|late|label)=(?:[{_QUOTE}]([^\n]+?)[{_QUOTE}]|(\S+))(?:\s+|\Z)", re.IGNORECASE
+)
 _FORMS = 'Write the time as "0 9 * * 1-5", as in 20m (s, m, h or d), or as at 2027-01-05 09:00.'
 
 
@@ -54,7 +59,7 @@ def read_plan(line: str, zone: str, now_ms: int) -> Plan:
         raise Unclear(_FORMS)
     text, options = line.strip()[when.end() :], {}
     while option := _OPTION.match(text):
-        options[option[1]], text = option[2], text[option.end() :]
+        options[option[1].lower()], text = option[2] or option[3], text[option.end() :]
     if not is_zone(zone := options.get("tz", zone)):
         raise Unclear("That time zone is unknown. Write one such as tz=Europe/Berlin.")
     if not text:
@@ -65,7 +70,7 @@ def read_plan(line: str, zone: str, now_ms: int) -> Plan:
     elif when["span"]:
         due_ms = now_ms + span_ms(when["span"])
     else:
-        due_ms = _moment(f"{when['day']} {when['time']}", zone)
+        due_ms = _moment(when["day"], when["time"], when["half"], zone)
     if not now_ms < due_ms <= now_ms + FARTHEST_MS:
         raise Unclear(f"That time is not within the next ten years, in {zone}.")
     late_ms = span_ms(options["late"]) if "late" in options else None
@@ -84,6 +89,17 @@ def times_after(cron: str, zone: str, after_ms: int) -> Iterator[int]:
     """As cron has it: a time that occurs twice counts once, and a skipped one follows the gap."""
     moments = CronSim(cron, local(after_ms, zone))
     return (ms for moment in moments if (ms := int(moment.timestamp()) * 1000) > after_ms)
+
+
+def last_time(cron: str, zone: str, first_ms: int, now_ms: int) -> int:
+    """The latest of its times that has come, given one that has. Years take only a few steps."""
+    back_ms = 60_000
+    while True:
+        coming = times_after(cron, zone, max(now_ms - back_ms, first_ms))
+        passed = list(itertools.takewhile(lambda at_ms: at_ms <= now_ms, coming))
+        if passed or now_ms - back_ms <= first_ms:
+            return max(passed, default=first_ms)
+        back_ms *= 2
 
 
 def explain(cron: str) -> str:
@@ -112,9 +128,12 @@ def _first(cron: str, zone: str, now_ms: int) -> int:
         raise Unclear("That cron time never comes.") from None
 
 
-def _moment(text: str, zone: str) -> int:
+def _moment(day: str, time: str, half: str | None, zone: str) -> int:
+    form = "%Y-%m-%d %I:%M%p" if half else "%Y-%m-%d %H:%M"
     try:
-        moment = datetime.strptime(text, "%Y-%m-%d %H:%M").replace(tzinfo=ZoneInfo(zone))
+        moment = datetime.strptime(f"{day} {time}{half or ''}", form).replace(tzinfo=ZoneInfo(zone))
+        while moment != moment.astimezone(UTC).astimezone(moment.tzinfo):  # the clocks skip it
+            moment += timedelta(minutes=1)
         return int(moment.timestamp()) * 1000
     except (ValueError, OverflowError):
         raise Unclear("There is no such date or time.") from None

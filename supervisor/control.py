@@ -220,7 +220,7 @@ class Control:
 
 def _decider() -> str:
     """New for each call, so that the ledger can tell a repeat from a second decision."""
-    return f"{CLI}:{secrets.token_hex(4)}"
+    return f"{CLI}:{secrets.token_hex(12)}"
 
 
 def _route(conversation: str) -> Route:

@@ -11,7 +11,11 @@ from holdfast.protocol.messages.memory import BeginChore, ChoreKind
 from holdfast.protocol.messages.spending import ReadUsage, TopUp
 from holdfast.protocol.routing import Role
 
-_AMOUNT = re.compile(r"(?:add|topup) +([$€£¥]?)([0-9]{1,12}(?:\.[0-9]{1,6})?) *(k|m|[a-z]{3}|)")
+_AMOUNT = re.compile(
+    r"(?:add|topup) +([$€£¥]?)((?:[0-9]{1,3}(?:,[0-9]{3}){1,3}|[0-9]{1,12})(?:\.[0-9]{1,6})?)"
+    r" *([km]?) *(tokens|[a-z]{3}|)"
+)
+_SIGNS = {"€": ("EUR",), "£": ("GBP",), "¥": ("CNY", "JPY")}  # "$" stands for any other
 
 
 def schedule(occasion: Occasion, argument: str) -> Decide:
@@ -57,15 +61,17 @@ def usage(occasion: Occasion, argument: str) -> Decide:
         return occasion.ask(ReadUsage(occasion.asker))
     if occasion.role is not Role.OWNER:
         return occasion.refuse("owner_only", inputs.OWNER_ONLY)
-    if (found := _AMOUNT.fullmatch(argument.lower().replace(",", ""))) is None:
+    if (found := _AMOUNT.fullmatch(argument.lower())) is None:
         return occasion.refuse("bad_argument", budgets.USAGE)
-    sign, number, unit = found.groups()
-    amount = float(number) * {"k": 1e3, "m": 1e6}.get(unit, 1)
-    if len(unit) == 3 and unit.upper() != occasion.agent.budget.currency:
-        return occasion.refuse("bad_argument", budgets.USAGE)
-    if sign or len(unit) == 3:
-        return occasion.ask(TopUp(occasion.asker, money=amount))
-    return occasion.ask(TopUp(occasion.asker, tokens=int(amount)))
+    sign, number, scale, unit = found.groups()
+    amount = float(number.replace(",", "")) * {"k": 1e3, "m": 1e6}.get(scale, 1)
+    if not sign and unit in ("", "tokens"):
+        return occasion.ask(TopUp(occasion.asker, tokens=round(amount)))
+    currency = occasion.agent.budget.currency
+    own_sign = next((each for each in _SIGNS if currency in _SIGNS[each]), "$")
+    if sign not in ("", own_sign) or unit not in ("", currency.lower()):
+        return occasion.refuse("bad_argument", budgets.other_currency(currency))
+    return occasion.ask(TopUp(occasion.asker, money=amount))
 
 
 def audit(occasion: Occasion, argument: str) -> Decide:

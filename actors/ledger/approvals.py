@@ -65,6 +65,8 @@ def ask_permission(request: AskPermission, books: Books) -> None:
         message = words.request(
             approval, request.ask, timeout_s, panel.quorum, for_letter=route != origin
         )
+        if not panel.can_allow:
+            message = words.beyond_the_chat(message, approval)
         post(books, route, message, turn=request.turn, approval=approval)
         books.wake(topics.SCHEDULER)
 

@@ -1,9 +1,11 @@
 """The audit of tool calls, and reading the audit: by page, by chat, and for one input."""
 
+import hashlib
 from collections.abc import Sequence
 
 import msgspec
 
+from holdfast.actors.ledger import rooms
 from holdfast.actors.ledger.books import Books, Value, transaction
 from holdfast.actors.words.phrases import paragraphs
 from holdfast.protocol.frames import Code, Refusal
@@ -16,14 +18,42 @@ from holdfast.protocol.messages.audit import (
     Sending,
     Story,
 )
+from holdfast.protocol.messages.dispatch import CancelTurn, Decide, LiftPause, Pause, Withdraw
+from holdfast.protocol.messages.errands import BeginErrand
+from holdfast.protocol.messages.mail import SetGoal
+from holdfast.protocol.messages.pairing import Pair, Unpair
 from holdfast.protocol.messages.session import Deed
-from holdfast.protocol.records import person_of
+from holdfast.protocol.records import Route, person_of
+from holdfast.protocol.states import ReceiptState
 
 SCANNED = 2000  # rows for one page, so that no reader keeps the ledger from its work
 RECENT = 20
 SEARCHED = 20_000  # inputs
 STORY = 2000
 TEXT_CHARS = 2000
+
+_ORDERS = (CancelTurn, Pause, LiftPause, Withdraw, BeginErrand, SetGoal, Pair, Unpair)
+
+
+def note_delivered(books: Books, receipt: int, turn: int, route: Route, author: str) -> None:
+    """The digest is of the text as the agent gets it, after any edit. The receipt has that text."""
+    text = books.value("SELECT text FROM receipts WHERE id = ?", receipt)
+    digest = hashlib.sha256(text.encode()).hexdigest()
+    books.audit(
+        "receipt.delivered", route=route, author=author, receipt=receipt, turn=turn, sha256=digest
+    )
+
+
+def note_command(books: Books, decision: Decide) -> None:
+    """Who gave an order whose own rows name nobody."""
+    if decision.verdict is ReceiptState.COMPLETED and any(
+        isinstance(effect, _ORDERS) for effect in decision.effects
+    ):
+        receipt = decision.receipt
+        route, sender, text = books.one(
+            "SELECT route, sender, text FROM receipts WHERE id = ?", receipt
+        )
+        books.attest("command.given", route, person_of(route, sender), text, receipt=receipt)
 
 
 def note_deeds(books: Books, turn: int, deeds: Sequence[Deed]) -> None:
@@ -55,8 +85,15 @@ def read_audit(request: ReadAudit, books: Books) -> Page:
 
 @transaction
 def recent_audit(request: RecentAudit, books: Books) -> list[Entry]:
-    condition = "audit.route = ? AND event != 'tool.called' ORDER BY audit.id DESC LIMIT ?"
-    return _entries(books, condition, request.route, RECENT)[::-1]
+    """A tool call's start is shown only where its end may be missing."""
+    condition = (
+        "audit.route = ? AND (event != 'tool.called' OR "
+        "(SELECT state FROM turns WHERE id = audit.turn) != 'completed') "
+        "ORDER BY audit.id DESC LIMIT ?"
+    )
+    routes = set(rooms.names_of(books, request.route)[:2])
+    entries = [entry for route in routes for entry in _entries(books, condition, route, RECENT)]
+    return sorted(entries, key=lambda entry: entry.id)[-RECENT:]
 
 
 @transaction
@@ -86,6 +123,8 @@ def explain(request: Explain, books: Books) -> Story:
 
 
 def _find(books: Books, message: str) -> int:
+    if not message.strip():
+        raise Refusal(Code.INVALID, "name the input by its number, its id or some of its words")
     recent = "FROM receipts WHERE id > (SELECT max(id) FROM receipts) - ?2 AND"
     for query in (
         "SELECT id FROM receipts WHERE id = ?1 AND ?2",

@@ -28,6 +28,7 @@ from holdfast.protocol.states import (
 )
 
 TEXT_CHARS = 16_000
+REQUEST_KEYS = 10_000
 
 Value = int | float | str | bytes | None
 Row = tuple[Any, ...]
@@ -141,6 +142,13 @@ class Books:
         self.audit(event, route=route, author=author, sha256=digest, **facts)
         if text:
             self.insert("audit_texts", entry=self._db.last_insert_rowid(), text=text[:TEXT_CHARS])
+
+    def is_repeat(self, key: str) -> bool:
+        """False only the first time, unless that transaction is undone."""
+        new = self.value("INSERT OR IGNORE INTO request_keys (key) VALUES (?) RETURNING id", key)
+        if new:
+            self.run("DELETE FROM request_keys WHERE id <= ?", new - REQUEST_KEYS)
+        return new is None
 
     def wake(self, topic: bytes) -> None:
         self.wakes.add(topic)

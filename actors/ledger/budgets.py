@@ -3,16 +3,15 @@
 from collections.abc import Sequence
 from datetime import datetime, time, timedelta
 
-from holdfast.actors.ledger import conversations, firings, mailbox, rooms
+from holdfast.actors.ledger import conversations, mailbox, rooms
 from holdfast.actors.ledger.books import Books, Value, conflict, transaction
 from holdfast.actors.ledger.outbox import post, tell_owners
 from holdfast.actors.words import budgets as words
 from holdfast.actors.words import guests
-from holdfast.actors.words.jobs import NO_BUDGET
 from holdfast.protocol import timetable
 from holdfast.protocol.config_values import Allowance
 from holdfast.protocol.messages.spending import Account, ReadUsage, TopUp, Usage
-from holdfast.protocol.records import InputKind, Route, room_of
+from holdfast.protocol.records import Route
 from holdfast.protocol.routing import guest_of, is_guest
 from holdfast.protocol.states import ReceiptState
 
@@ -34,18 +33,20 @@ def debit(books: Books, turn: int, usage: Usage) -> None:
     for scope in _scopes(books, route):
         books.run(
             "INSERT INTO spending (day, scope, tokens, money, estimated_tokens, estimated_money, "
-            "unpriced_tokens) VALUES (?, ?, ?3, ?4, ?5, ?6, ?7) ON CONFLICT DO UPDATE SET "
-            "tokens = tokens + ?3, money = money + ?4, estimated_tokens = estimated_tokens + ?5, "
+            "unpriced_tokens, rated_money) VALUES (?, ?, ?3, ?4, ?5, ?6, ?7, ?8) "
+            "ON CONFLICT DO UPDATE SET tokens = tokens + ?3, money = money + ?4, "
+            "rated_money = rated_money + ?8, estimated_tokens = estimated_tokens + ?5, "
             "estimated_money = estimated_money + ?6, unpriced_tokens = unpriced_tokens + ?7",
             *(_today(books), scope, counted, money or 0, guessed, guessed_money or 0),
             tokens if priced is None else 0,
+            0 if cost else money or 0,
         )
     if not _has_limits(books):
         return
     books.audit("budget.debited", turn=turn, tokens=tokens, money=priced, guess=usage.is_estimate)
     for account in _accounts(books, route):
         _alert(books, account, route, author)
-        if priced is None and account.money_limit:
+        if priced is None and tokens and account.money_limit:
             warning, once = words.no_rate(usage.model), f"no-rate:{usage.model}"
             post(books, _keeper(books, route), warning, key=once)
 
@@ -65,14 +66,10 @@ def exhausted(books: Books, route: Route) -> Account | None:
 def refuse(books: Books, receipts: Sequence[int], account: Account) -> None:
     for receipt in receipts:
         books.move(receipt, ReceiptState.REFUSED, reason="budget_exhausted")
-    route, kind, target = books.one(
-        "SELECT route, kind, target FROM receipts WHERE id = ?", receipts[-1]
-    )
+    route, target = books.one("SELECT route, target FROM receipts WHERE id = ?", receipts[-1])
     books.attest("budget.refused", route, "holdfast", receipt=receipts[-1], scope=account.scope)
     books.wake_readers(route)
-    if kind == InputKind.FIRING:
-        firings.settle(books, receipts[-1], "skipped", NO_BUDGET)
-    elif is_guest(target):
+    if is_guest(target):
         post(books, route, guests.NO_BUDGET, receipt=receipts[0], outcome="budget_exhausted")
     else:
         said = words.exhausted(account, books.now_ms)
@@ -93,8 +90,9 @@ def read_usage(request: ReadUsage, books: Books) -> list[Account]:
 @transaction
 def top_up(request: TopUp, books: Books) -> list[Account]:
     asker, day = request.asker, _today(books)
-    if not (0 <= request.tokens <= 1e15 and 0 <= request.money <= 1e12):
-        raise conflict("That is no amount to add.")
+    is_amount = 0 <= request.tokens <= 1e15 and 0 <= request.money <= 1e12
+    if not (is_amount and (request.tokens or request.money)):
+        raise conflict(words.NO_AMOUNT)
     accounts = _accounts(books, asker.chat) if asker.chat else [_account(books, AGENT)]
     scopes = [
         each.scope
@@ -103,20 +101,18 @@ def top_up(request: TopUp, books: Books) -> list[Account]:
     ]
     if not scopes:
         raise conflict(words.NO_SUCH_LIMIT)
-    for scope in scopes:
-        if books.rows(
-            "INSERT INTO spending (day, scope, added_tokens, added_money, added_by) "
-            "VALUES (?, ?, ?3, ?4, ?5) ON CONFLICT DO UPDATE SET added_tokens = added_tokens + ?3, "
-            "added_money = added_money + ?4, added_by = ?5 WHERE added_by IS NOT ?5 RETURNING 1",
-            *(day, scope, request.tokens, request.money, asker.key),
-        ):
-            _note_level(books, scope, _level(_account(books, scope)))
-            facts: dict[str, Value] = {
-                "scope": scope,
-                "tokens": request.tokens,
-                "money": request.money,
-            }
-            books.audit("budget.topped_up", route=asker.chat, author=asker.person, **facts)
+    for scope in () if books.is_repeat(asker.key) else scopes:
+        books.run(
+            "INSERT INTO spending (day, scope, added_tokens, added_money) VALUES (?, ?, ?3, ?4) "
+            "ON CONFLICT DO UPDATE SET added_tokens = added_tokens + ?3, "
+            "added_money = added_money + ?4",
+            *(day, scope, request.tokens, request.money),
+        )
+        _note_level(books, scope, _level(_account(books, scope)))
+        amount: dict[str, Value] = {"tokens": request.tokens, "money": request.money}
+        books.audit(
+            "budget.topped_up", route=asker.chat, author=asker.person, scope=scope, **amount
+        )
     return [_account(books, each.scope) for each in accounts]
 
 
@@ -145,8 +141,8 @@ def _scopes(books: Books, route: Route) -> list[str]:
     """A chat's topics share its account, unless one has a budget of its own."""
     if is_guest(route):
         return [route, GUESTS, AGENT]
-    listed = rooms.as_listed(books, route)
-    return [listed if listed in books.launch.agent.budget.routes else room_of(listed), AGENT]
+    names, budgets = rooms.names_of(books, route), books.launch.agent.budget.routes
+    return [next((name for name in names if name in budgets), names[-1]), AGENT]
 
 
 def _allowance(books: Books, scope: str) -> Allowance:
@@ -163,11 +159,11 @@ def _accounts(books: Books, route: Route) -> list[Account]:
 
 
 def _account(books: Books, scope: str) -> Account:
-    tokens, money, guessed, guessed_money, unpriced, more_tokens, more_money = books.row(
-        "SELECT tokens, money, estimated_tokens, estimated_money, unpriced_tokens, added_tokens, "
-        "added_money FROM spending WHERE day = ? AND scope = ?",
+    tokens, money, guessed, guessed_money, unpriced, rated, more_tokens, more_money = books.row(
+        "SELECT tokens, money, estimated_tokens, estimated_money, unpriced_tokens, rated_money, "
+        "added_tokens, added_money FROM spending WHERE day = ? AND scope = ?",
         *(_today(books), scope),
-    ) or (0, 0.0, 0, 0.0, 0, 0, 0.0)
+    ) or (0, 0.0, 0, 0.0, 0, 0.0, 0, 0.0)
     agent, limit = books.launch.agent, _allowance(books, scope)
     now = timetable.local(books.now_ms, agent.timezone)
     midnight = datetime.combine(now.date() + timedelta(days=1), time(), now.tzinfo)
@@ -178,6 +174,7 @@ def _account(books: Books, scope: str) -> Account:
         currency=agent.budget.currency,
         resets_ms=int(midnight.timestamp()) * 1000,
         unpriced_tokens=unpriced,
+        rated_money=rated,
     )
 
 

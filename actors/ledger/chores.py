@@ -1,6 +1,6 @@
 """Transactions of memory. Its file is written by the scheduler, or by a session."""
 
-from holdfast.actors.ledger import rooms
+from holdfast.actors.ledger import obstacles, rooms, turns
 from holdfast.actors.ledger.books import Books, conflict, transaction
 from holdfast.actors.ledger.outbox import post, tell_owners
 from holdfast.protocol import topics
@@ -10,6 +10,7 @@ from holdfast.protocol.messages.memory import (
     ChoreKind,
     EndChore,
     LocateMemory,
+    MayRemember,
     NextChores,
     NoteRemembered,
 )
@@ -46,8 +47,12 @@ def end_chore(request: EndChore, books: Books) -> None:
             tell_owners(books, request.reply, key=f"not-erased:{books.now_ms // DAY_MS}")
         return
     route, sender = books.one("SELECT route, sender FROM receipts WHERE id = ?", receipt)
-    if request.changed:
-        books.attest(f"memory.{kind}", route, person_of(route, sender), text, receipt=receipt)
+    # Even with no change: the scheduler may have made that before it was killed.
+    if kind != ChoreKind.RECALL and not request.failed:
+        author = person_of(route, sender)
+        books.attest(
+            f"memory.{kind}", route, author, text, receipt=receipt, changed=request.changed
+        )
     if request.failed:
         books.update("receipts", receipt, reason="memory_refused")
     post(books, route, request.reply, receipt=receipt)
@@ -55,7 +60,18 @@ def end_chore(request: EndChore, books: Books) -> None:
 
 
 @transaction
+def may_remember(request: MayRemember, books: Books) -> None:
+    turn = turns.at_work(books, request.turn)
+    if not obstacles.are_trusted(
+        books, books.value("SELECT author FROM turns WHERE id = ?", turn.id)
+    ):
+        raise conflict("Only a turn of an allowed user can change the memory.")
+
+
+@transaction
 def note_remembered(request: NoteRemembered, books: Books) -> None:
+    if books.is_repeat(request.call_id):
+        return
     route, author = books.one("SELECT route, author FROM turns WHERE id = ?", request.turn)
     event = "memory.distil" if request.replaced else "memory.remember"
     books.attest(event, route, author, request.text, turn=request.turn, by_agent=True)

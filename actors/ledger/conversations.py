@@ -84,6 +84,12 @@ def unpark(books: Books, conversation: int) -> None:
         books.audit("conversation.unparked", conversation=conversation)
 
 
+def unpark_if_empty(books: Books, conversation: int) -> None:
+    """For a firing, which may then try the agent without using up anybody's message."""
+    if not _waiting_routes(books, conversation):
+        unpark(books, conversation)
+
+
 @transaction
 def try_again(request: Unpark, books: Books) -> None:
     unpark(books, request.conversation)

@@ -9,10 +9,22 @@ LEFT_OUT_KEPT = 20  # for each job; the audit has them all
 
 
 def record(
-    books: Books, job: int, status: str, error: str | None = None, receipt: int | None = None
+    books: Books,
+    job: int,
+    status: str,
+    due_ms: int | None,
+    *,
+    error: str | None = None,
+    receipt: int | None = None,
 ) -> None:
     books.insert(
-        "firings", job=job, at_ms=books.now_ms, receipt=receipt, status=status, error=error
+        "firings",
+        job=job,
+        at_ms=books.now_ms,
+        due_ms=due_ms,
+        receipt=receipt,
+        status=status,
+        error=error,
     )
     books.run(
         "DELETE FROM firings WHERE id IN (SELECT id FROM firings WHERE job = ? AND receipt IS NULL "
@@ -22,15 +34,17 @@ def record(
     _attest(books, job, "fired" if receipt else status, error, receipt)
 
 
-def settle(books: Books, receipt: int | None, status: str, error: str | None = None) -> None:
-    """Nothing happens for any other input. A failure is final."""
+def settle(
+    books: Books, receipt: int | None, status: str, error: str | None = None, unsaid: str = ""
+) -> None:
+    """Nothing happens for any other input. Only what seemed done can still fail."""
     job = books.value(
         "UPDATE firings SET status = ?1, error = ?2 WHERE receipt = ?3 "
-        "AND status NOT IN ('failed', ?1) RETURNING job",
+        "AND status IN ('waiting', 'done') AND status != ?1 RETURNING job",
         *(status, error, receipt),
     )
     if job:
-        _attest(books, job, status, error, receipt)
+        _attest(books, job, status, error or unsaid, receipt)
     if job and status == "failed":
         _disable_if_hopeless(books, job, error)
 
@@ -56,9 +70,9 @@ def last(books: Books, job: int) -> tuple[str | None, str | None, int | None]:
     ) or (None, None, None)
 
 
-def _attest(books: Books, job: int, what: str, error: str | None, receipt: int | None) -> None:
+def _attest(books: Books, job: int, what: str, text: str | None, receipt: int | None) -> None:
     route, creator = books.one("SELECT route, creator FROM jobs WHERE id = ?", job)
-    books.attest(f"firing.{what}", route, creator, error or "", job=job, receipt=receipt)
+    books.attest(f"firing.{what}", route, creator, text or "", job=job, receipt=receipt)
 
 
 def _disable_if_hopeless(books: Books, job: int, error: str | None) -> None:

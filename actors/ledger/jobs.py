@@ -1,9 +1,10 @@
 """Transactions of schedules: making, listing and changing them."""
 
 import itertools
+import re
 
-from holdfast.actors.ledger import firings, mailbox, rooms, timekeeping, turns
-from holdfast.actors.ledger.books import Books, Value, conflict, transaction
+from holdfast.actors.ledger import firings, mailbox, obstacles, rooms, timekeeping, turns
+from holdfast.actors.ledger.books import Books, conflict, transaction
 from holdfast.actors.ledger.outbox import post
 from holdfast.actors.words import jobs as words
 from holdfast.actors.words.phrases import excerpt
@@ -47,6 +48,8 @@ def _add(books: Books, line: str, asker: Asker, generation: int | None) -> Job:
         raise Refusal(Code.INVALID, str(error)) from None
     if books.value("SELECT count(*) FROM jobs WHERE removed_by IS NULL") >= JOBS:
         raise conflict(f"There are {JOBS:,} schedules already. Cancel some first.")
+    if generation and len(timekeeping.made_in(books, generation)) >= AGENTS_JOBS:
+        raise conflict(f"You have {AGENTS_JOBS} schedules here already. Cancel some first.")
     group = rooms.group_of(books, asker.chat)
     target = room_of(asker.chat) if group and group.session_scope == "single" else asker.chat
     route = mailbox.attendant(books, asker.chat)
@@ -58,7 +61,7 @@ def _add(books: Books, line: str, asker: Asker, generation: int | None) -> Job:
         creator=asker.person,
         name=asker.name,
         generation=generation,
-        cwd=timekeeping.cwd_of(books, target),
+        cwd=obstacles.cwd_of(books, target),
         cron=plan.cron,
         zone=plan.zone,
         late_ms=plan.late_ms,
@@ -85,67 +88,85 @@ def list_jobs(request: ListJobs, books: Books) -> list[Job]:
 @transaction
 def change_job(request: ChangeJob, books: Books) -> Job:
     asker, job, action = request.asker, request.job, request.action
-    found = books.row(
-        f"SELECT route, target, cron, zone, due_ms, removed_by FROM jobs WHERE {_IN_CHAT} "
-        "AND id = ?2 AND coalesce(removed_by, ?3) = ?3",
-        *(None if asker.is_owner else _chat(books, asker), job, asker.key),
-    )
+    if books.is_repeat(asker.key):
+        return read(books, job)
+    chat = None if asker.is_owner else _chat(books, asker)
+    found = books.row(f"SELECT route, removed_by FROM jobs WHERE {_IN_CHAT} AND id = ?2", chat, job)
     if found is None:
         raise Refusal(Code.NOT_FOUND, words.NO_SUCH_JOB)
-    route, target, cron, zone, due_ms, is_repeat = found
-    before = read(books, job)
-    if is_repeat:
-        return before
+    route, removed_by = found
+    if removed_by and not (action is JobAction.CANCEL and obstacles.of_queue(books, job)):
+        has_fired = removed_by == timekeeping.FIRED
+        raise Refusal(Code.NOT_FOUND, words.HAS_FIRED if has_fired else words.NO_SUCH_JOB)
+    books.attest(f"job.{action}", route, asker.person, job=job)
     match action:
         case JobAction.CANCEL:
             timekeeping.remove(books, job, asker.key)
         case JobAction.DISABLE:
             books.update("jobs", job, enabled=False)
-            timekeeping.withdraw(books, "job = ?", job)
+            timekeeping.withdraw(books, job)
         case JobAction.ENABLE:
-            due_ms = next(timetable.times_after(cron, zone, books.now_ms), None) if cron else due_ms
-            last = books.value("SELECT max(id) FROM firings WHERE job = ?", job) or 0
-            fresh: dict[str, Value] = {"cwd": timekeeping.cwd_of(books, target), "forgiven": last}
-            books.update("jobs", job, enabled=True, due_ms=due_ms, planned_ms=books.now_ms, **fresh)
-            books.wake(topics.SCHEDULER)
+            _enable(books, job)
         case JobAction.RUN:
             timekeeping.run_now(books, job, asker.key)
-    books.attest(f"job.{action}", route, asker.person, job=job)
-    return before if action is JobAction.CANCEL else read(books, job)
+    return read(books, job)
+
+
+def _enable(books: Books, job: int) -> None:
+    """A fresh start, in today's directory. A one-off whose time has passed is due at once."""
+    target, cron, zone, due_ms = books.one(
+        "SELECT target, cron, zone, due_ms FROM jobs WHERE id = ?", job
+    )
+    now_ms = books.now_ms
+    if cron:
+        due_ms = next(timetable.times_after(cron, zone, now_ms), None)
+    elif due_ms <= now_ms:
+        due_ms = now_ms + 1  # never its old time, whose key may have been used
+    books.update(
+        "jobs",
+        job,
+        enabled=due_ms is not None,
+        due_ms=due_ms,
+        planned_ms=now_ms,
+        cwd=obstacles.cwd_of(books, target),
+        forgiven=books.value("SELECT max(id) FROM firings WHERE job = ?", job) or 0,
+    )
+    books.wake(topics.SCHEDULER)
 
 
 @transaction
 def switch_jobs(request: SwitchJobs, books: Books) -> None:
+    asker = request.asker
+    if request.on and not books.launch.agent.schedules.enabled:
+        raise conflict(words.OFF_IN_THE_FILE)
+    if books.is_repeat(asker.key):
+        return
     books.run("UPDATE ledger SET jobs_off = ?", not request.on)
-    books.audit("jobs.on" if request.on else "jobs.off", author=request.asker.person)
+    books.audit("jobs.on" if request.on else "jobs.off", route=asker.chat, author=asker.person)
     if not request.on:
-        timekeeping.withdraw(books, "1")
+        timekeeping.withdraw_all(books)
 
 
 @transaction
 def agents_job(request: AgentsJob, books: Books) -> str:
     turn = turns.at_work(books, request.turn)
-    generation, author, target, name, kind = books.one(
-        "SELECT generation, author, target, name, kind FROM turns JOIN receipts ON turn = turns.id "
-        "WHERE turns.id = ? LIMIT 1",
+    generation, author, target, name, kind, shared = books.one(
+        "SELECT generation, author, target, name, kind, shared FROM turns "
+        "JOIN receipts ON turn = turns.id WHERE turns.id = ? LIMIT 1",
         turn.id,
     )
-    asker = Asker(place_of(target), author, request.call_id, name)
+    asker = Asker(turn.route if shared else place_of(target), author, request.call_id, name)
     if request.action == "list":
-        return words.listing(list_jobs(ListJobs(asker), books)).text
-    if kind != InputKind.LETTER and not all(
-        timekeeping.is_trusted(books, p) for p in author.split()
-    ):
+        return words.listing(list_jobs(ListJobs(asker, limit=words.LISTED + 1), books)).text
+    if not obstacles.are_trusted(books, author):
         raise conflict("Only a turn of an allowed user can change the schedules.")
-    if request.action == "cancel" and request.argument.isdecimal():
-        change = ChangeJob(int(request.argument[:18]), JobAction.CANCEL, asker)
+    if request.action == "cancel" and re.fullmatch("[0-9]{1,18}", request.argument):
+        change = ChangeJob(int(request.argument), JobAction.CANCEL, asker)
         reply = words.changed(change_job(change, books), change.action)
     elif request.action != "add":
         raise conflict("The action is add, list, or cancel with a schedule's number.")
     elif kind == InputKind.FIRING:
         raise conflict("A scheduled turn cannot make schedules.")
-    elif len(timekeeping.made_in(books, generation)) >= AGENTS_JOBS:
-        raise conflict(f"You have {AGENTS_JOBS} schedules here already. Cancel some first.")
     else:
         reply = words.added(_add(books, request.argument, asker, generation))
     chat = mailbox.attendant(books, turn.route)
@@ -154,19 +175,21 @@ def agents_job(request: AgentsJob, books: Books) -> str:
 
 
 def read(books: Books, job: int) -> Job:
-    *facts, by_agent, cron, zone, late_ms, enabled, due_ms = books.one(
-        f"SELECT route, label, substr(text, 1, {TEXT_CHARS}), creator, generation, cron, zone, "
-        "late_ms, enabled, due_ms FROM jobs WHERE id = ?",
+    route, label, text, creator, name, by_agent, cron, zone, late_ms, enabled, due_ms = books.one(
+        f"SELECT route, label, substr(text, 1, {TEXT_CHARS}), creator, name, generation, cron, "
+        "zone, late_ms, enabled, due_ms FROM jobs WHERE id = ?",
         job,
     )
-    route, label, text, creator = facts
     later = timetable.times_after(cron, zone, due_ms) if cron and enabled else ()
     next_ms = (due_ms, *itertools.islice(later, NEXT_TIMES - 1)) if enabled else ()
+    hours = books.launch.agent.schedules.quiet_hours
     return Job(
         *(job, books.launch.agent_name, route, label, text, creator, bool(by_agent)),
         *(cron, zone, late_ms, bool(enabled), next_ms),
         *firings.last(books, job),
-        obstacle=timekeeping.standing_obstacle(books, route),
+        obstacle=obstacles.at_present(books, job),
+        creator_name=name,
+        quiet_hours=hours if any(obstacles.is_quiet(books, at_ms) for at_ms in next_ms) else None,
     )
 
 

@@ -34,9 +34,10 @@ def read_presence(request: ReadPresence, books: Books) -> Presence:
         """,
         *(prefix, now_ms, TAKEN_MS, TAKEN),
     )
-    turns = books.rows(
+    turns = books.rows(  # but no firing, which may stay silent
         "SELECT id, route, (SELECT max(shared) FROM receipts WHERE turn = turns.id), since_ms, "
-        f"conversation, progress FROM turns WHERE ended_ms IS NULL AND {_ON_CHANNEL}",
+        f"conversation, progress FROM turns WHERE ended_ms IS NULL AND {_ON_CHANNEL} "
+        "AND NOT EXISTS (SELECT 1 FROM receipts WHERE turn = turns.id AND kind = 'firing')",
         prefix,
     )
     working = tuple(

@@ -6,6 +6,7 @@ import re
 from msgspec.structs import replace
 
 from holdfast.actors.ledger import (
+    audit,
     conversations,
     files,
     guests,
@@ -141,6 +142,7 @@ def decide(request: Decide, books: Books) -> None:
             )
             for reply in () if _is_in_burst(books, route, request) else request.replies:
                 post(books, route, reply, receipt=request.receipt, outcome=request.reason)
+            audit.note_command(books, request)
             for effect in request.effects:
                 perform(effect, books)
             if request.forget_text:

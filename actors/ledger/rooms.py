@@ -1,11 +1,13 @@
 """Transactions of groups: a move to a new id, and the talk that the bot only overhears."""
 
+from urllib.parse import unquote
+
 from holdfast.actors.ledger.books import Books, transaction
 from holdfast.protocol import rooms, topics
 from holdfast.protocol.config_values import Group
 from holdfast.protocol.messages.channel import MoveRoom
 from holdfast.protocol.messages.dispatch import Overhear
-from holdfast.protocol.records import Route, channel_of, room_of
+from holdfast.protocol.records import Route, address_of, channel_of, person_of, room_of
 
 # Each column that names a route, with the rows that still have a future.
 _ROUTED = (
@@ -43,6 +45,17 @@ def as_listed(books: Books, route: Route) -> Route:
     old = books.value("SELECT listed_as FROM moves WHERE room = ?", room_of(route))
     has_its_own = any(room_of(key) == room_of(route) for key in books.launch.agent.routes)
     return rooms.moved(route, old) if old and not has_its_own else route
+
+
+def names_of(books: Books, route: Route) -> list[Route]:
+    """All that a setting may call it, the closest first: its topic, its chat, and their old ids."""
+    first = rooms.moved(route, chat_of(books, route))
+    return [route, first, room_of(route), room_of(first)]
+
+
+def partner_of(route: Route) -> str:
+    """The person whose private chat it would be."""
+    return person_of(route, unquote(address_of(room_of(route))))
 
 
 @transaction

@@ -1,60 +1,95 @@
-"""Firing what is due, or recording why not."""
+"""Firing what is due, taking a firing back, and recording why one is left out."""
 
-from urllib.parse import unquote
+import hashlib
 
-from holdfast.actors.ledger import budgets, firings, pairing, queues, rooms
-from holdfast.actors.ledger.books import Books, Value, conflict
-from holdfast.actors.ledger.outbox import post
+from holdfast.actors.ledger import conversations, firings, obstacles, queues, rooms
+from holdfast.actors.ledger.books import Books, conflict, perform
+from holdfast.actors.ledger.outbox import post, tell_owners
 from holdfast.actors.words import jobs as words
 from holdfast.protocol import timetable, topics
-from holdfast.protocol.records import CLI, InputKind, Route, address_of, channel_of, room_of
+from holdfast.protocol.messages.dispatch import CancelTurn, Halt
+from holdfast.protocol.records import InputKind
 from holdfast.protocol.states import ReceiptState
 
 BATCH = 50
 JUMP_MS = 60 * 1000
+FIRED = "fired"  # what has removed a one-off
+
+_STATUSES = {words.MOVED: "failed", words.TOO_LATE: "missed"}  # any other cause is "skipped"
 
 
 def fire_due(books: Books) -> int | None:
     """Returns when the next one is due."""
     now_ms = books.now_ms
-    for job, cron, zone in books.rows(
-        "SELECT id, cron, zone FROM jobs WHERE enabled AND cron IS NOT NULL AND planned_ms > ?",
-        now_ms + JUMP_MS,
-    ):  # the clock has been set back; what has fired already is known by its key
+    set_back = books.rows(
+        "SELECT id, cron, zone FROM jobs WHERE enabled AND cron IS NOT NULL AND planned_ms > ? "
+        "LIMIT ?",
+        *(now_ms + JUMP_MS, BATCH),
+    )
+    for job, cron, zone in set_back:  # what has fired already is known by its key
         _plan(books, job, cron, zone)
     for job in books.column(
         "SELECT id FROM jobs WHERE enabled AND due_ms <= ? ORDER BY due_ms LIMIT ?", now_ms, BATCH
     ):
         _fire(books, job)
     due_ms: int | None = books.value("SELECT min(due_ms) FROM jobs WHERE enabled")
-    return due_ms
+    return now_ms if len(set_back) == BATCH else due_ms
 
 
 def run_now(books: Books, job: int, key: str) -> None:
     """A person asks for it, so neither quiet hours nor lateness apply."""
-    if _has_fired(books, f"{job}:{key}"):
-        return
-    route = books.value("SELECT route FROM jobs WHERE id = ?", job)
-    if cause := _defect(books, job) or _obstacle(books, job, route):
+    if cause := obstacles.at_present(books, job) or obstacles.of_queue(books, job):
         raise conflict(words.not_run(cause))
-    _enter(books, job, f"{job}:{key}", books.now_ms)
+    _enter(books, job, f"{job}:{key}", None)
+
+
+def leave_out_if_barred(books: Books, receipt: int) -> bool:
+    """A firing can wait for long, and through a restart, so it is judged again at its turn."""
+    found = books.row(
+        "SELECT job, due_ms FROM firings WHERE receipt = ? AND status = 'waiting'", receipt
+    )
+    if found is None:
+        return False
+    job, due_ms = found
+    cause = obstacles.at_present(books, job) or (due_ms and obstacles.of_hour(books, job, due_ms))
+    if cause:
+        withdraw(books, job, cause)
+    return bool(cause)
 
 
 def remove(books: Books, job: int, by: str) -> None:
-    withdraw(books, "job = ?", job)
     books.update("jobs", job, enabled=False, removed_by=by, text="")
+    withdraw(books, job)
 
 
-def withdraw(books: Books, condition: str, *values: Value) -> None:
-    """Take back the firings that no agent has read."""
-    for receipt, state, route in books.rows(
-        "SELECT receipts.id, state, route FROM firings JOIN receipts ON receipts.id = receipt "
-        f"WHERE status = 'waiting' AND state IN ('received', 'queued') AND {condition}",
-        *values,
-    ):
-        if state == ReceiptState.RECEIVED:
-            books.move(receipt, ReceiptState.QUEUED)
-        queues.cancel(books, queues.select(books, "id = ?", receipt), "schedule_ended", route)
+def withdraw_all(books: Books) -> None:
+    for job in books.column("SELECT DISTINCT job FROM firings WHERE status = 'waiting'"):
+        withdraw(books, job, words.SWITCHED_OFF)
+
+
+def withdraw(books: Books, job: int, cause: str = words.WITHDRAWN) -> bool:
+    """Take back its firing, if no agent has read it."""
+    found = books.row(
+        "SELECT receipts.id, state, route, conversation, turn, text, due_ms FROM firings "
+        "JOIN receipts ON receipts.id = receipt WHERE job = ? AND status = 'waiting' "
+        "AND state IN ('received', 'queued', 'prepared')",
+        job,
+    )
+    if found is None:
+        return False
+    receipt, state, route, conversation, turn, text, due_ms = found
+    if state == ReceiptState.RECEIVED:
+        books.move(receipt, ReceiptState.QUEUED)
+    elif state == ReceiptState.PREPARED:  # its agent is still starting
+        perform(CancelTurn(conversation, turn, Halt.STEER), books)
+    books.wake(topics.DISPATCHER)
+    firings.settle(books, receipt, _STATUSES.get(cause, "skipped"), cause)
+    queues.cancel(books, queues.select(books, "id = ?", receipt), "schedule_withdrawn", route)
+    if cause != words.WITHDRAWN:
+        revival = "UPDATE jobs SET removed_by = NULL, text = ? WHERE id = ? AND removed_by = ?"
+        books.run(revival, text, job, FIRED)
+        _tell_left_out(books, job, cause, by_hand=due_ms is None)
+    return True
 
 
 def made_in(books: Books, generation: int) -> list[int]:
@@ -64,66 +99,41 @@ def made_in(books: Books, generation: int) -> list[int]:
     )
 
 
-def cwd_of(books: Books, target: Route) -> str:
-    project = books.value(
-        "SELECT project FROM routes JOIN conversations ON conversations.id = routes.conversation "
-        "JOIN generations ON generations.id = generation WHERE route = ?",
-        target,
-    )
-    agent = books.launch.agent
-    known = project if project in agent.projects else None
-    return agent.placed(rooms.as_listed(books, target), known).cwd
-
-
-def is_trusted(books: Books, person: str) -> bool:
-    channel, _, sender = person.partition(":")
-    access = books.launch.access.get(channel)
-    return (
-        channel == CLI
-        or bool(access and sender in access.allowed)
-        or pairing.is_paired(books, person)
-    )
-
-
-def standing_obstacle(books: Books, route: Route) -> str | None:
-    """What keeps every job of a route from firing, until a person changes it."""
-    table, listed = books.launch.agent.schedules, rooms.as_listed(books, route)
-    if not table.enabled or books.value("SELECT jobs_off FROM ledger"):
-        return words.SWITCHED_OFF
-    if table.routes is not None and not {listed, room_of(listed)} & set(table.routes):
-        return words.ROUTE_NOT_LISTED
-    if channel_of(route) == CLI:
-        return None
-    access = books.launch.access.get(channel_of(route))
-    if access and not access.reaches_unasked:
-        return words.CANNOT_REACH
-    person = f"{channel_of(route)}:{unquote(address_of(room_of(route)))}"
-    return None if rooms.group_of(books, route) or is_trusted(books, person) else words.NOT_SERVED
-
-
 def _fire(books: Books, job: int) -> None:
-    """Once, however many of its times have passed."""
-    route, label, cron, zone, late_ms, due_ms = books.one(
-        "SELECT route, label, cron, zone, late_ms, due_ms FROM jobs WHERE id = ?", job
-    )
+    """Once, for the latest of its times, however many have passed."""
+    cron, zone, due_ms = books.one("SELECT cron, zone, due_ms FROM jobs WHERE id = ?", job)
     if cron:
+        due_ms = timetable.last_time(cron, zone, due_ms, books.now_ms)
         _plan(books, job, cron, zone)
-    if _has_fired(books, key := f"{job}:{due_ms}"):
+    key = f"{job}:{due_ms}"
+    if cause := (
+        _has_fired(books, key)
+        or obstacles.at_present(books, job)
+        or obstacles.of_hour(books, job, due_ms)
+        or obstacles.of_queue(books, job)
+    ):
+        firings.record(books, job, _STATUSES.get(cause, "skipped"), due_ms, error=cause)
+        _tell_left_out(books, job, cause)
         return
-    if cause := _defect(books, job):
-        firings.record(books, job, "failed", cause)
-    elif late_ms and _is_late(books, due_ms, late_ms, cron, zone):
-        firings.record(books, job, "missed", cause := words.TOO_LATE)
-    elif cause := _quiet_hours(books) or _obstacle(books, job, route):
-        firings.record(books, job, "skipped", cause)
-    else:
-        _enter(books, job, key, due_ms)
-        if not cron:
-            books.update("jobs", job, enabled=False, removed_by="fired", text="")
-        return
-    if not cron or cause == words.MOVED:  # it would not fire again, so its chat must know
+    _enter(books, job, key, due_ms)
+    if not cron:
+        books.update("jobs", job, enabled=False, removed_by=FIRED, text="")
+
+
+def _tell_left_out(books: Books, job: int, cause: str, *, by_hand: bool = False) -> None:
+    """Only if somebody waits for it, or it would never fire again."""
+    route, label, cron = books.one("SELECT route, label, cron FROM jobs WHERE id = ?", job)
+    if by_hand:
+        said = words.not_run_after_all(job, label, cause)
+    elif not cron or cause == words.MOVED:
         books.update("jobs", job, enabled=False)
-        post(books, route, words.did_not_fire(job, label, cause))
+        said = words.did_not_fire(job, label, cause)
+    else:
+        return
+    if obstacles.of_chat(books, route):
+        tell_owners(books, said)
+    else:
+        post(books, route, said)
 
 
 def _plan(books: Books, job: int, cron: str, zone: str) -> None:
@@ -131,56 +141,22 @@ def _plan(books: Books, job: int, cron: str, zone: str) -> None:
     books.update("jobs", job, due_ms=due_ms, planned_ms=books.now_ms, enabled=due_ms is not None)
 
 
-def _has_fired(books: Books, key: str) -> bool:
-    return bool(
-        books.row("SELECT 1 FROM receipts WHERE source = 'schedule' AND source_id = ?", key)
-    )
+def _has_fired(books: Books, key: str) -> str | None:
+    known = books.row("SELECT 1 FROM receipts WHERE source = 'schedule' AND source_id = ?", key)
+    return words.FIRED_ALREADY if known else None
 
 
-def _is_late(books: Books, due_ms: int, late_ms: int, cron: str | None, zone: str) -> bool:
-    """It is the latest of its times that counts."""
-    earliest_ms = books.now_ms - late_ms
-    if cron and due_ms < earliest_ms:
-        return (
-            next(timetable.times_after(cron, zone, earliest_ms - 1), books.now_ms + 1)
-            > books.now_ms
-        )
-    return due_ms < earliest_ms
-
-
-def _defect(books: Books, job: int) -> str | None:
-    target, cwd = books.one("SELECT target, cwd FROM jobs WHERE id = ?", job)
-    return words.MOVED if cwd != cwd_of(books, target) else None
-
-
-def _quiet_hours(books: Books) -> str | None:
-    agent = books.launch.agent
-    hours, zone = agent.schedules.quiet_hours, agent.schedules.timezone or agent.timezone
-    return words.QUIET_HOURS if hours and timetable.is_within(hours, zone, books.now_ms) else None
-
-
-def _obstacle(books: Books, job: int, route: Route) -> str | None:
-    if cause := standing_obstacle(books, route):
-        return cause
-    if budgets.exhausted(books, route):
-        return words.NO_BUDGET
-    is_waiting = books.value(
-        "SELECT state IN ('received', 'queued', 'prepared') FROM firings "
-        "JOIN receipts ON receipts.id = receipt WHERE job = ? ORDER BY firings.id DESC LIMIT 1",
-        job,
-    )
-    return words.STILL_WAITING if is_waiting else None
-
-
-def _enter(books: Books, job: int, key: str, due_ms: int) -> None:
+def _enter(books: Books, job: int, key: str, due_ms: int | None) -> None:
     route, target, creator, name, text = books.one(
         "SELECT route, target, creator, name, text FROM jobs WHERE id = ?", job
     )
+    if conversation := conversations.of_route(books, target):
+        conversations.unpark_if_empty(books, conversation)
     receipt = books.create(
         ReceiptState.RECEIVED,
         source="schedule",
         source_id=key,
-        digest=b"",
+        digest=hashlib.sha256(text.encode()).digest(),
         route=route,
         target=target,
         received_ms=books.now_ms,
@@ -191,5 +167,5 @@ def _enter(books: Books, job: int, key: str, due_ms: int) -> None:
         shared=rooms.group_of(books, route) is not None,
         text=text,
     )
-    firings.record(books, job, "waiting", receipt=receipt)
+    firings.record(books, job, "waiting", due_ms, receipt=receipt)
     books.wake(topics.DISPATCHER)

@@ -2,26 +2,24 @@
 
 import secrets
 
-from msgspec.structs import replace
-
 from holdfast.actors.ledger import (
+    answers,
     approvals,
     assignments,
     audit,
     budgets,
-    conversations,
     firings,
     holds,
     leases,
     queues,
+    timekeeping,
 )
 from holdfast.actors.ledger.books import Books, conflict, to_json, transaction
 from holdfast.actors.ledger.outbox import post
-from holdfast.actors.words import holds as hold_words
 from holdfast.actors.words import turns as words
-from holdfast.actors.words.jobs import SILENCE
+from holdfast.actors.words.jobs import STOPPED
 from holdfast.protocol import topics
-from holdfast.protocol.messages.dispatch import CancelTurn, Halt, Lease, OpenTurn, Prepare
+from holdfast.protocol.messages.dispatch import CancelTurn, Halt, OpenTurn, Prepare
 from holdfast.protocol.messages.session import (
     Assignment,
     BeginTurn,
@@ -31,7 +29,6 @@ from holdfast.protocol.messages.session import (
     WarnOfSilence,
 )
 from holdfast.protocol.records import (
-    CLI,
     SITE,
     Ending,
     Evidence,
@@ -40,14 +37,11 @@ from holdfast.protocol.records import (
     Progress,
     channel_of,
 )
-from holdfast.protocol.routing import is_guest
 from holdfast.protocol.states import LeaseState, ReceiptState, TurnState
 
-FAILURES_TO_PARK = 3
-
 _ORIGIN = (
-    "SELECT route, iif(kind = 'firing', sender, substr(route, 1, instr(route, ':')) || sender), "
-    "lower(hex(digest)) FROM receipts WHERE id = ?"
+    "SELECT route, iif(kind = 'firing', sender, substr(route, 1, instr(route, ':')) || sender) "
+    "FROM receipts WHERE id = ?"
 )
 
 
@@ -85,6 +79,8 @@ def prepare(request: Prepare, books: Books) -> None:
     if channel_of(route) == SITE and books.site_is_closed:  # a held one that was let go
         queues.cancel(books, queues.waiting(books, conversation), "site_closed", route)
         return
+    if timekeeping.leave_out_if_barred(books, request.receipts[0]):
+        return
     payer = budgets.payer(books, conversation, route)
     if not is_blocked and (account := budgets.exhausted(books, payer)):
         budgets.refuse(books, request.receipts, account)
@@ -95,7 +91,7 @@ def prepare(request: Prepare, books: Books) -> None:
         conversation=conversation,
         generation=generation,
         route=route,
-        author=" ".join(dict.fromkeys(author for _, author, _ in inputs)),
+        author=" ".join(dict.fromkeys(author for _, author in inputs)),
         marker=secrets.token_hex(6),
         since_ms=books.now_ms,
     )
@@ -120,10 +116,8 @@ def begin_turn(request: BeginTurn, books: Books) -> Assignment | None:
         books.move(turn.id, TurnState.DISPATCHING, previous=previous, since_ms=books.now_ms)
         receipts = _move_inputs(books, turn, ReceiptState.DISPATCHING)
         for receipt in receipts:
-            route, author, digest = books.one(_ORIGIN, receipt)
-            books.attest(
-                "receipt.delivered", route, author, receipt=receipt, turn=turn.id, digest=digest
-            )
+            route, author = books.one(_ORIGIN, receipt)
+            audit.note_delivered(books, receipt, turn.id, route, author)
         books.run(
             "UPDATE generations SET last_turn = ?, prompted = 1, context_lost = 0, "
             "first_input = coalesce(first_input, ?) WHERE id = ?",
@@ -147,7 +141,7 @@ def cancel_turn(request: CancelTurn, books: Books) -> None:
         unread = queues.select(books, "turn = ? ORDER BY id", turn.id)
         for receipt in _abandon(books, turn):
             books.move(receipt, ReceiptState.CANCELLED, reason="stopped", turn=None)
-            firings.settle(books, receipt, "skipped", "it was stopped")
+            firings.settle(books, receipt, "skipped", STOPPED)
         said = words.stopped_unread(unread)
         post(books, turn.route, said, receipt=unread[0].receipt, outcome="canceled_before_run")
     else:
@@ -192,53 +186,10 @@ def end_turn(request: EndTurn, books: Books) -> None:
         leases.wind_up(books, lease)
 
     if request.ending in (Ending.FAILED, Ending.LOCKED_OUT):
-        _tell_failure(books, turn, lease, request, first)
+        answers.tell_failure(books, turn, lease, request, first)
     else:
-        _tell_answer(books, turn, lease, request)
+        answers.tell(books, turn, lease, request)
     budgets.debit(books, turn.id, request.usage)
-
-
-def _tell_answer(books: Books, turn: OpenTurn, lease: Lease, request: EndTurn) -> None:
-    books.run(
-        "UPDATE conversations SET turn_failures = 0, park_told_ms = NULL "
-        "WHERE id = ? AND (turn_failures OR park_told_ms)",
-        lease.conversation,
-    )
-    halt, generation = books.one("SELECT cancel, generation FROM turns WHERE id = ?", turn.id)
-    is_cancelled = request.ending is Ending.CANCELLED
-    if request.memory_seen and not is_cancelled:  # else it may not have been read
-        books.update("generations", generation, memory_seen=request.memory_seen)
-    firing = firings.of_turn(books, turn.id)
-    if firing and is_cancelled:
-        firings.settle(books, firing, "skipped", "it was stopped")
-    elif firing and request.text.strip(" \n.`*") in ("", SILENCE) and not request.denied:
-        firings.settle(books, firing, "silent")
-        return
-    elif firing and channel_of(turn.route) == CLI:  # a chat's is done once it is delivered
-        firings.settle(books, firing, "done")
-    if is_guest(conversations.home(books, lease.conversation)):  # titles name the host's paths
-        request = replace(request, denied=())
-    answer = replace(words.answer(request, halt=halt), quiet=bool(halt) and is_cancelled)
-    post(books, turn.route, answer, is_answer=True, turn=turn.id, outcome=_outcome(request))
-
-
-def _tell_failure(books: Books, turn: OpenTurn, lease: Lease, request: EndTurn, first: int) -> None:
-    failures = books.value(
-        "UPDATE conversations SET turn_failures = turn_failures + 1 WHERE id = ? "
-        "RETURNING turn_failures",
-        lease.conversation,
-    )
-    parked = request.ending is Ending.LOCKED_OUT or failures >= FAILURES_TO_PARK
-    offer = holds.offer_retry(
-        books, turn.route, conversation=lease.conversation, turn=turn.id, receipt=first
-    )
-    answer = replace(words.answer(request, parked=parked), buttons=hold_words.buttons(offer))
-    post(books, turn.route, answer, is_answer=True, turn=turn.id, outcome="turn_failed")
-    firings.settle(books, first, "failed", words.failure(request))
-    if parked:
-        cause = words.failure(request)
-        conversations.park_after_failed_turn(books, lease.conversation, turn.route, cause)
-        leases.wind_up(books, lease)  # a new process reads the login afresh
 
 
 @transaction
@@ -293,12 +244,6 @@ def at_work(books: Books, turn_id: int) -> OpenTurn:
     if turn is None or turn.state is TurnState.PREPARED or is_ending:
         raise conflict("No turn is open.")
     return turn
-
-
-def _outcome(end: EndTurn) -> str:
-    if end.ending is Ending.CANCELLED:
-        return "turn_cancelled"
-    return "turn_completed" if end.text.strip() else "no_result"
 
 
 def _own(books: Books, turn_id: int) -> OpenTurn | None:

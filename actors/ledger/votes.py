@@ -16,6 +16,7 @@ class Panel(NamedTuple):
     approvers: list[str]
     barred: list[str]
     quorum: int | None
+    can_allow: bool  # without the operator
 
 
 class Tally(NamedTuple):
@@ -34,11 +35,19 @@ def panel_for(books: Books, route: Route, authors: list[str]) -> Panel:
         people = [person_of(route, user) for user in (access.allowed if access else ())]
         people += pairing.paired_on(books, channel)
     else:
-        people = [person_of(route, str(user)) for user in table.approvers]
-    listed = sorted(set(people))
+        named = (str(user) for user in table.approvers)
+        people = [each if _has_channel(books, each) else person_of(route, each) for each in named]
+    listed = {each for each in people if channel_of(Route(each)) == channel != CLI}
     barred = [] if table.self_approval else [each for each in authors if each != _OPERATOR]
     quorum = len(listed) // 2 + 1 if table.policy == "consensus" else None
-    return Panel([*listed, _OPERATOR], barred, quorum)
+    is_private = rooms.group_of(books, route) is None
+    present = listed & {rooms.partner_of(route), *authors} if is_private else listed
+    can_allow = channel == CLI or len(present - set(barred)) >= (quorum or 1)
+    return Panel([*sorted(listed), _OPERATOR], barred, quorum, can_allow)
+
+
+def _has_channel(books: Books, approver: str) -> bool:
+    return ":" in approver and channel_of(Route(approver)) in books.launch.access
 
 
 def voters(books: Books, approval: int) -> frozenset[str]:

@@ -7,7 +7,6 @@ import stat
 import struct
 import sys
 from contextlib import ExitStack, suppress
-from functools import partial
 from pathlib import Path
 
 import msgspec
@@ -16,13 +15,13 @@ import trio
 from holdfast.actors import memory, storage, tools
 from holdfast.actors.processes import Census, descendants
 from holdfast.actors.runloop import Actor
+from holdfast.actors.session import recollection
 from holdfast.actors.storage import MB
 from holdfast.protocol.frames import Refusal
 from holdfast.protocol.link import Ledger
 from holdfast.protocol.messages.files import PostFile
 from holdfast.protocol.messages.jobs import AgentsJob
 from holdfast.protocol.messages.mail import PostLetter
-from holdfast.protocol.messages.memory import NoteRemembered
 from holdfast.protocol.messages.session import Assignment
 from holdfast.protocol.records import Document
 
@@ -31,7 +30,6 @@ REQUEST_S = 5
 TOOLS = ("send_file", "schedule_task", "remember", "recall")
 GUESTS_TOOLS = ("send_file",)
 CALL_BYTES = 8 * MB
-PAGE_BYTES = 64 * 1024
 
 
 class _Call(msgspec.Struct, tag_field="tool"):
@@ -137,17 +135,12 @@ class Toolbox:
                     AgentsJob(turn, secrets.token_hex(12), action, argument)
                 )
             case _Remember(text, version), _ if file_of_memory:
-                return await self._remember(turn, file_of_memory, text, version)
+                return await recollection.remember(
+                    self._ledger, turn, file_of_memory, text, version
+                )
             case _Recall(after), _ if file_of_memory:
-                return await trio.to_thread.run_sync(_page, file_of_memory, after)
+                return await recollection.recall(file_of_memory, after)
         raise _Declined("The call is malformed.")
-
-    async def _remember(self, turn: int, file: Path, text: str, version: str) -> str:
-        write = partial(memory.replace, file, version) if version else partial(memory.append, file)
-        if not await trio.to_thread.run_sync(write, text):
-            return "That is in the memory already."
-        await self._ledger.ask(NoteRemembered(turn, text, bool(version)))
-        return "Remembered."
 
     async def _send_mail(self, turn: int, peer: str, text: str) -> str:
         # Imported here, so that an agent without a mailbox loads no cryptography.
@@ -206,12 +199,3 @@ def _is_welcome(line: trio.socket.SocketType) -> bool:
         line.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, credentials.size)
     )
     return uid == os.geteuid() or any(each.pid == pid for each in descendants(Census()))
-
-
-def _page(file: Path, after: str) -> str:
-    data = memory.read(file)
-    start = memory.length_of(after, data) or 0
-    page = data[start : start + PAGE_BYTES].decode(errors="ignore")
-    end = start + len(page.encode())
-    rest = f"{len(data) - end:,} bytes follow" if end < len(data) else "this is the end"
-    return f"{page}\n[version {memory.version_of(data[:end])} covers all up to here; {rest}]"

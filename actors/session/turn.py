@@ -21,6 +21,7 @@ from holdfast.actors.session.session import Session
 from holdfast.actors.session.station import Station
 from holdfast.actors.session.transcript import Transcript
 from holdfast.actors.session.usage import Meter
+from holdfast.actors.words import memory as memory_words
 from holdfast.protocol.link import Bell
 from holdfast.protocol.log import log
 from holdfast.protocol.messages.dispatch import Halt
@@ -75,7 +76,7 @@ class Turn:
             with trio.move_on_after(COMMANDS_S):
                 await session.has_listed_commands.wait()
         commands = session.offers.features.commands
-        remembered = self._recall()
+        remembered, remark = self._recall()
         blocks = content_of(
             self._job,
             station.attachments,
@@ -106,9 +107,9 @@ class Turn:
         usage = self._meter.reading(
             model.current if model else None, prompt_chars, len(self._seen.text)
         )
-        if isinstance(outcome, EndTurn) and remembered:
-            is_cut = bool(remembered.cut_bytes)
-            outcome = replace(outcome, memory_seen=remembered.version, memory_cut=is_cut)
+        if isinstance(outcome, EndTurn):
+            version = remembered.version if remembered else None
+            outcome = replace(outcome, memory_seen=version, memory_remark=remark)
         return replace(outcome, deeds=self._seen.deeds(), usage=usage)
 
     def _hand_over_files(self) -> Path | None:
@@ -123,10 +124,11 @@ class Turn:
                 log.warning("attachment.not_handed_over", turn=self._job.turn, cause=error.strerror)
         return station.handover
 
-    def _recall(self) -> memory.Portion | None:
+    def _recall(self) -> tuple[memory.Portion | None, str | None]:
+        """What the session has yet to be given, and what the chat must know of that."""
         job, station = self._job, self._station
         if job.memory_of is None or job.inputs[0].is_command:
-            return None
+            return None, None
         file, limit_bytes = (
             station.paths.memory(job.memory_of),
             station.agent.memory_prompt_kb * 1024,
@@ -134,9 +136,8 @@ class Turn:
         try:
             news = memory.portion(file, job.memory_seen, limit_bytes)
         except memory.Refused as refusal:
-            log.warning("memory.unreadable", cause=str(refusal))
-            return None
-        return news if news.text else None
+            return None, memory_words.not_given(str(refusal))
+        return news if news.text else None, memory_words.CUT if news.cut_bytes else None
 
     async def _conclude(self) -> EndTurn | InterruptTurn:
         with suppress(RemoteError, Disconnected):

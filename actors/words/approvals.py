@@ -53,6 +53,14 @@ def request(
     return Message(text, buttons)
 
 
+def beyond_the_chat(request: Message, approval: int) -> Message:
+    remark = (
+        "Too few of the people here may approve this. The operator can, with "
+        f'`holdfast send "/approve {approval}"`.'
+    )
+    return Message(paragraphs(request.text, remark), (Button("Deny", f"/deny {approval}"),))
+
+
 def answered(ask: Ask, allow: Scope | None) -> Message:
     if allow in (None, Scope.ONCE):
         return Message(f"{'Allowed' if allow else 'Denied'}: {excerpt(ask.title)}", quiet=True)

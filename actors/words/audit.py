@@ -1,5 +1,6 @@
 """Words for the audit's rows."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 from holdfast.actors.words.phrases import excerpt
@@ -7,15 +8,44 @@ from holdfast.protocol import timetable
 from holdfast.protocol.messages.audit import Entry
 from holdfast.protocol.records import Message
 
-_SHOWN = ("status", "vote", "reason", "action", "percent")
+_DEEDS = {
+    "receipt.delivered": "{who} asked",
+    "command.given": "{who} ordered",
+    "tool.called": "Tool begun for {who}",
+    "tool.ended": "Tool {status} for {who}",
+    "approval.vote": "{who} voted: {vote}",
+    "approval.settled": "Permission {status} ({reason}) for {who}",
+    "hold.closed": "{who} closed a hold ({action})",
+    "job.added": "{who} made schedule {job}",
+    "job.cancel": "{who} cancelled schedule {job}",
+    "job.disable": "{who} disabled schedule {job}",
+    "job.enable": "{who} enabled schedule {job}",
+    "job.run": "{who} ran schedule {job}",
+    "job.gave_up": "Schedule {job} was disabled for its failures",
+    "jobs.on": "{who} switched schedules on",
+    "jobs.off": "{who} switched schedules off",
+    "firing.fired": "Schedule {job} fired",
+    "firing.done": "Schedule {job} was answered",
+    "firing.silent": "Schedule {job} had nothing to report",
+    "firing.failed": "Schedule {job} failed",
+    "firing.skipped": "Schedule {job} was skipped",
+    "firing.missed": "Schedule {job} was missed",
+    "memory.remember": "{who} added to the memory",
+    "memory.forget": "{who} removed from the memory",
+    "memory.distil": "{who} distilled the memory",
+    "budget.alert": "{percent}% of the budget of {scope} was used",
+    "budget.refused": "The budget of {scope} refused a turn",
+    "budget.topped_up": "{who} added to the budget of {scope}",
+}
 
 
 def recent(entries: Sequence[Entry], zone: str) -> Message:
     lines = []
     for entry in entries:
-        facts = "".join(f", {entry.detail[name]}" for name in _SHOWN if name in entry.detail)
-        text = f": {excerpt(entry.text)}" if entry.text else ""
-        time = f"{timetable.local(entry.at_ms, zone):%d %b %H:%M}"
-        event = "asked" if entry.event == "receipt.delivered" else entry.event
-        lines.append(f"{time} {event} ({entry.author}{facts}){text}")
+        who = f"The agent, for {entry.author}," if entry.detail.get("by_agent") else entry.author
+        facts = defaultdict(lambda: "lapsed", entry.detail, who=who, event=entry.event)
+        deed = _DEEDS.get(entry.event, "{event} by {who}").format_map(facts)
+        is_shown = entry.text and not entry.event.startswith("memory.")  # it may be forgotten
+        text = f": {excerpt(entry.text or '')}" if is_shown else ""
+        lines.append(f"{timetable.local(entry.at_ms, zone):%d %b %H:%M} {deed}{text}")
     return Message("\n".join(lines) or "Nothing has happened in this chat yet.")

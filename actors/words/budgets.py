@@ -8,6 +8,7 @@ from holdfast.protocol.records import Message
 from holdfast.protocol.routing import is_guest
 
 NO_SUCH_LIMIT = "There is no limit of that kind to raise here."
+NO_AMOUNT = "That is no amount to add."
 USAGE = Message("Write /usage, or /usage add 200k for tokens, or /usage add $5 for money.")
 
 
@@ -45,15 +46,18 @@ def standing(accounts: Sequence[Account], now_ms: int) -> Message:
         is_short = account.unpriced_tokens and account.money_limit
         unpriced = f"\n{account.unpriced_tokens:,} tokens had no price." if is_short else ""
         head = f"{_whose(account).capitalize()} today: {figures(account)}, as the agent reported."
-        return head + _estimate(account) + unpriced
+        rated = f"\nOf the money, {money(account.rated_money)} is worked out from budget.rates."
+        return head + (rated if account.rated_money else "") + _estimate(account) + unpriced
 
     reset = f"The day ends in {duration((accounts[0].resets_ms - now_ms) / 1000)}."
     return Message(paragraphs(*map(entry, accounts), reset))
 
 
 def alert(account: Account, percent: int) -> Message:
-    head = f"{percent}% of today's budget for {_whose(account)} is used: {figures(account)}."
-    return Message(head + _estimate(account))
+    head = f"Over {percent}% of today's budget for {_whose(account)} is used: {figures(account)}."
+    is_spent = account.share(with_estimates=False) >= 1
+    effect = " No turn starts until the day ends, unless the owner adds to it with /usage add."
+    return Message(head + effect * is_spent + _estimate(account))
 
 
 def exhausted(account: Account, now_ms: int) -> Message:
@@ -68,3 +72,7 @@ def no_rate(model: str | None) -> Message:
         f"The model {excerpt(model or 'in use')} has no price, so only its tokens are counted and "
         "a money limit does not hold it. Add it to budget.rates."
     )
+
+
+def other_currency(currency: str) -> Message:
+    return Message(f"The budget is kept in {currency}. Write such as /usage add 5 {currency}.")

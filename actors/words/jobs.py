@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from holdfast.actors.words.phrases import duration, excerpt, paragraphs, quote
 from holdfast.protocol import timetable
 from holdfast.protocol.messages.jobs import Job, JobAction
@@ -13,6 +15,7 @@ SILENCE = "NOTHING_TO_REPORT"  # the answer of a firing that is not delivered
 SWITCHED_OFF = "schedules are switched off"
 ROUTE_NOT_LISTED = "this chat is not among schedules.routes"
 NOT_SERVED = "this chat is no longer served"
+CREATOR_GONE = "whoever made it is no longer allowed"
 CANNOT_REACH = "this platform cannot write to a chat unasked"
 QUIET_HOURS = "it fell in the quiet hours"
 NO_BUDGET = "today's budget is used up"
@@ -20,8 +23,13 @@ STILL_WAITING = "its last firing is still waiting"
 TOO_LATE = "it was past its lateness limit"
 MOVED = "the working directory has changed since it was made"
 WITHDRAWN = "it was withdrawn before it ran"
+FIRED_ALREADY = "the clock was set back, and it has fired for that time already"
+STOPPED = "it was stopped"
+DECLINED = "the agent declined it"
 
 NO_SUCH_JOB = "There is no such schedule here. /schedule list shows those there are."
+HAS_FIRED = "That schedule has fired already. /stop ends a turn that is running."
+OFF_IN_THE_FILE = "The configuration has schedules.enabled = false, which no command overrides."
 USAGE = Message(
     """/schedule "0 9 * * 1-5" TEXT: on weekdays at 9
 /schedule in 20m TEXT
@@ -36,8 +44,13 @@ _DONE = {
     JobAction.CANCEL: "Cancelled",
     JobAction.DISABLE: "Disabled",
     JobAction.ENABLE: "Enabled",
-    JobAction.RUN: "Running now",
+    JobAction.RUN: "Queued to run",
 }
+
+
+def is_silence(answer: str) -> bool:
+    """Only its last paragraph counts, since agents say what they are about to look at."""
+    return answer.strip().rpartition("\n\n")[2].strip(" \n.`*\"'") in ("", SILENCE)
 
 
 def moment(at_ms: int, zone: str) -> str:
@@ -56,6 +69,7 @@ def added(job: Job) -> Message:
         rhythm(job),
         f"Next: {'; '.join(moment(at_ms, job.timezone) for at_ms in job.next_ms)}",
         late,
+        job.quiet_hours and f"It is skipped in the quiet hours, {job.quiet_hours}.",
         job.obstacle and f"It cannot fire at present: {job.obstacle}.",
         f"/schedule cancel {job.id} removes it.",
     ]
@@ -66,6 +80,8 @@ def added(job: Job) -> Message:
 def changed(job: Job, action: JobAction) -> Message:
     coming = job.next_ms[:1] if action is JobAction.ENABLE else ()
     then = "".join(f" Next: {moment(at_ms, job.timezone)}." for at_ms in coming)
+    if coming and job.obstacle:
+        then += f" It cannot fire at present: {job.obstacle}."
     return Message(f"{_DONE[action]}: schedule {job.id}, {quote(job.label)}.{then}", quiet=True)
 
 
@@ -74,9 +90,10 @@ def switched(on: bool) -> Message:
 
 
 def last_run(job: Job) -> str | None:
-    return job.last_status and job.last_status + (
-        f": {excerpt(job.last_error, 200)}" if job.last_error else ""
-    )
+    if job.last_ms is None:
+        return None
+    error = f": {excerpt(job.last_error, 200)}" if job.last_error else ""
+    return f"{job.last_status} ({moment(job.last_ms, job.timezone)}){error}"
 
 
 def listing(jobs: Sequence[Job]) -> Message:
@@ -87,13 +104,13 @@ def listing(jobs: Sequence[Job]) -> Message:
 
 
 def _entry(job: Job) -> str:
-    maker = "the agent" if job.by_agent else job.creator
+    maker = excerpt(job.creator_name or job.creator, 40)
     lines = [
-        f"{job.id}. {quote(job.label)}, by {maker}",
+        f"{job.id}. {quote(job.label)}, by {'the agent for ' * job.by_agent}{maker}",
         rhythm(job),
         f"Next: {moment(job.next_ms[0], job.timezone)}" if job.next_ms else "Disabled",
         job.last_status and f"Last: {last_run(job)}",
-        job.obstacle and f"It cannot fire: {job.obstacle}.",
+        job.obstacle and f"It cannot fire at present: {job.obstacle}.",
     ]
     return "\n".join(filter(None, lines))
 
@@ -102,9 +119,22 @@ def not_run(cause: str) -> str:
     return f"It is not run: {cause}."
 
 
+def not_run_after_all(job: int, label: str, cause: str) -> Message:
+    return Message(f"Schedule {job}, {quote(label)}, was not run: {cause}.")
+
+
 def did_not_fire(job: int, label: str, cause: str) -> Message:
-    text = f"Schedule {job}, {quote(label)}, did not fire: {cause}. It is now disabled."
-    return Message(f"{text} /schedule enable {job} or /schedule cancel {job}.")
+    effect = "starts it again, in the new directory" if cause == MOVED else "fires it"
+    return Message(
+        f"Schedule {job}, {quote(label)}, did not fire: {cause}. It is now disabled. "
+        f"/schedule enable {job} {effect}, and /schedule cancel {job} removes it.",
+        quiet=cause == QUIET_HOURS,
+    )
+
+
+def signed(message: Message, label: str) -> Message:
+    """Nobody has just asked, so they must be told what has failed."""
+    return replace(message, text=paragraphs(message.text, f"This was the schedule {quote(label)}."))
 
 
 def gave_up(job: int, label: str, route: str, failures: int, error: str | None) -> Message:

@@ -40,3 +40,7 @@ def shown(text: str) -> Message:
 
 def not_erased(path: str, error: OSError) -> Message:
     return Message(f"{path} is due to be erased, but cannot be: {error.strerror}. Remove it.")
+
+
+def not_given(cause: str) -> str:
+    return f"The agent worked without this chat's memory. {cause}"

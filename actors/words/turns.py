@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-from holdfast.actors.words.memory import CUT
 from holdfast.actors.words.phrases import count, duration, excerpt, paragraphs
 from holdfast.actors.words.queues import by_kind
 from holdfast.protocol.messages.dispatch import Halt, Waiting
@@ -49,7 +48,7 @@ def answer(end: EndTurn, *, parked: bool = False, halt: Halt | None = None) -> M
     else:
         remark = _REMARKS.get(end.ending, "")
     whole = paragraphs(text, _denied(end.denied), remark) or "The agent finished without a reply."
-    return Message(paragraphs(whole, CUT if end.memory_cut else None), markdown_chars=len(text))
+    return Message(paragraphs(whole, end.memory_remark), markdown_chars=len(text))
 
 
 def stopped_unread(inputs: Sequence[Waiting]) -> Message:

@@ -23,6 +23,8 @@ class Job(Record, frozen=True):
     last_error: str | None = None
     last_ms: int | None = None
     obstacle: str | None = None  # why it would not fire now
+    creator_name: str | None = None
+    quiet_hours: str | None = None  # if one of its next times falls in them
 
 
 class AddJob(Request[Job], frozen=True):

@@ -39,10 +39,17 @@ class EndChore(Request[None], frozen=True):
     failed: bool = False
 
 
+class MayRemember(Request[None], frozen=True):
+    """Refused unless the authors of the sender's open turn could write to the memory themselves."""
+
+    turn: int
+
+
 class NoteRemembered(Request[None], frozen=True):
     """The agent has written to the memory in the sender's open turn."""
 
     turn: int
+    call_id: str
     text: str
     replaced: bool
 

@@ -139,7 +139,7 @@ class EndTurn(Request[None], frozen=True):
     deeds: tuple[Deed, ...] = ()
     usage: Usage = Usage()
     memory_seen: str | None = None
-    memory_cut: bool = False
+    memory_remark: str | None = None  # that it was cut, or could not be read
 
 
 class InterruptTurn(Request[None], frozen=True):

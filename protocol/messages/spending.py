@@ -30,6 +30,7 @@ class Account(Record, frozen=True):
     currency: str
     resets_ms: int
     unpriced_tokens: int = 0
+    rated_money: float = 0  # the part of `money` that comes from the rates, not from the agent
 
     def share(self, *, with_estimates: bool) -> float:
         """Of the stricter limit."""

@@ -79,7 +79,7 @@ def _line(entry: Entry, *names: str) -> str:
     pairs = [
         f"{name}={excerpt(str(value))}"
         for name, value in facts.items()
-        if value is not None and name not in ("sha256", "digest")
+        if value is not None and name != "sha256"
     ]
     clock = time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(entry.at_ms // 1000))
     text = [f"| {excerpt(entry.text)}"] if entry.text else []

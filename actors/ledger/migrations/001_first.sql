@@ -330,11 +330,19 @@ CREATE TABLE firings (
     id       INTEGER PRIMARY KEY AUTOINCREMENT,
     job      INTEGER NOT NULL REFERENCES jobs,
     at_ms    INTEGER NOT NULL,
+    due_ms   INTEGER,                        -- NULL if a person ran it
     receipt  INTEGER UNIQUE REFERENCES receipts,  -- NULL if it was left out
     status   TEXT NOT NULL,
     error    TEXT
 ) STRICT;
 CREATE INDEX firings_of_job ON firings (job, id);
+CREATE INDEX firings_waiting ON firings (job) WHERE status = 'waiting';
+
+-- The latest requests whose repeat no other row would show.
+CREATE TABLE request_keys (
+    id   INTEGER PRIMARY KEY,
+    key  TEXT NOT NULL UNIQUE
+) STRICT;
 
 -- A row lives until the scheduler has done it.
 CREATE TABLE chores (
@@ -350,12 +358,12 @@ CREATE TABLE spending (
     scope             TEXT NOT NULL,         -- a route, or 'agent'
     tokens            INTEGER NOT NULL DEFAULT 0,
     money             REAL NOT NULL DEFAULT 0,
+    rated_money       REAL NOT NULL DEFAULT 0,  -- the part of that which the rates gave
     estimated_tokens  INTEGER NOT NULL DEFAULT 0,
     estimated_money   REAL NOT NULL DEFAULT 0,
     unpriced_tokens   INTEGER NOT NULL DEFAULT 0,
     added_tokens      INTEGER NOT NULL DEFAULT 0,
     added_money       REAL NOT NULL DEFAULT 0,
-    added_by          TEXT,                  -- the key of the last top-up
     alerted           INTEGER NOT NULL DEFAULT 0,  -- per cent
     PRIMARY KEY (day, scope)
 ) STRICT, WITHOUT ROWID;

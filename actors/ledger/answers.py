@@ -1,0 +1,73 @@
+"""Telling how a turn has ended: its answer, its failure, or a firing's silence."""
+
+from msgspec.structs import replace
+
+from holdfast.actors.ledger import conversations, firings, holds, leases
+from holdfast.actors.ledger.books import Books
+from holdfast.actors.ledger.outbox import post
+from holdfast.actors.words import holds as hold_words
+from holdfast.actors.words import jobs as job_words
+from holdfast.actors.words import turns as words
+from holdfast.protocol.messages.dispatch import Lease, OpenTurn
+from holdfast.protocol.messages.session import EndTurn
+from holdfast.protocol.records import CLI, Ending, Message, channel_of
+from holdfast.protocol.routing import is_guest
+
+FAILURES_TO_PARK = 3
+
+
+def tell(books: Books, turn: OpenTurn, lease: Lease, end: EndTurn) -> None:
+    books.run(
+        "UPDATE conversations SET turn_failures = 0, park_told_ms = NULL "
+        "WHERE id = ? AND (turn_failures OR park_told_ms)",
+        lease.conversation,
+    )
+    halt, generation = books.one("SELECT cancel, generation FROM turns WHERE id = ?", turn.id)
+    is_cancelled = end.ending is Ending.CANCELLED
+    if end.memory_seen and not is_cancelled:  # else it may not have been read
+        books.update("generations", generation, memory_seen=end.memory_seen)
+    if firing := firings.of_turn(books, turn.id):
+        if end.ending is Ending.ANSWERED and job_words.is_silence(end.text):
+            if not end.denied:
+                firings.settle(books, firing, "silent", unsaid=end.text)
+                if end.memory_remark:
+                    post(books, turn.route, Message(end.memory_remark, quiet=True), turn=turn.id)
+                return
+            end = replace(end, text="")
+        if is_cancelled:
+            firings.settle(books, firing, "skipped", job_words.STOPPED)
+        elif end.ending is Ending.REFUSED:
+            firings.settle(books, firing, "failed", job_words.DECLINED)
+        elif channel_of(turn.route) == CLI:  # a chat's is done once it is delivered
+            firings.settle(books, firing, "done")
+    if is_guest(conversations.home(books, lease.conversation)):  # titles name the host's paths
+        end = replace(end, denied=())
+    answer = replace(words.answer(end, halt=halt), quiet=bool(halt) and is_cancelled)
+    post(books, turn.route, answer, is_answer=True, turn=turn.id, outcome=_outcome(end))
+
+
+def tell_failure(books: Books, turn: OpenTurn, lease: Lease, end: EndTurn, first: int) -> None:
+    failures = books.value(
+        "UPDATE conversations SET turn_failures = turn_failures + 1 WHERE id = ? "
+        "RETURNING turn_failures",
+        lease.conversation,
+    )
+    parked = end.ending is Ending.LOCKED_OUT or failures >= FAILURES_TO_PARK
+    offer = holds.offer_retry(
+        books, turn.route, conversation=lease.conversation, turn=turn.id, receipt=first
+    )
+    answer = replace(words.answer(end, parked=parked), buttons=hold_words.buttons(offer))
+    if firings.of_turn(books, turn.id):
+        answer = job_words.signed(answer, firings.label_of(books, first))
+    post(books, turn.route, answer, is_answer=True, turn=turn.id, outcome="turn_failed")
+    firings.settle(books, first, "failed", words.failure(end))
+    if parked:
+        cause = words.failure(end)
+        conversations.park_after_failed_turn(books, lease.conversation, turn.route, cause)
+        leases.wind_up(books, lease)  # a new process reads the login afresh
+
+
+def _outcome(end: EndTurn) -> str:
+    if end.ending is Ending.CANCELLED:
+        return "turn_cancelled"
+    return "turn_completed" if end.text.strip() else "no_result"

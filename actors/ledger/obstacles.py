@@ -1,0 +1,79 @@
+"""What keeps a job from firing. Each answer is a cause in words, or None."""
+
+from holdfast.actors.ledger import budgets, pairing, rooms
+from holdfast.actors.ledger.books import Books
+from holdfast.actors.words import jobs as words
+from holdfast.protocol import timetable
+from holdfast.protocol.records import CLI, MAIL, Route, channel_of
+
+
+def at_present(books: Books, job: int) -> str | None:
+    """Whatever the hour, and whoever asks."""
+    route, target, cwd, creator = books.one(
+        "SELECT route, target, cwd, creator FROM jobs WHERE id = ?", job
+    )
+    if not books.launch.agent.schedules.enabled or books.value("SELECT jobs_off FROM ledger"):
+        return words.SWITCHED_OFF
+    if cause := of_chat(books, route):
+        return cause
+    if not are_trusted(books, creator):
+        return words.CREATOR_GONE
+    if cwd != cwd_of(books, target):
+        return words.MOVED
+    return words.NO_BUDGET if budgets.exhausted(books, route) else None
+
+
+def of_chat(books: Books, route: Route) -> str | None:
+    """Why nothing may be said there unasked."""
+    allowed = books.launch.agent.schedules.routes
+    if allowed is not None and not set(rooms.names_of(books, route)) & set(allowed):
+        return words.ROUTE_NOT_LISTED
+    access = books.launch.access.get(channel_of(route))
+    if access and not access.reaches_unasked:
+        return words.CANNOT_REACH
+    is_served = rooms.group_of(books, route) or are_trusted(books, rooms.partner_of(route))
+    return None if is_served else words.NOT_SERVED
+
+
+def of_hour(books: Books, job: int, due_ms: int) -> str | None:
+    late_ms = books.value("SELECT late_ms FROM jobs WHERE id = ?", job)
+    if late_ms and books.now_ms > due_ms + late_ms:
+        return words.TOO_LATE
+    return words.QUIET_HOURS if is_quiet(books, books.now_ms) else None
+
+
+def is_quiet(books: Books, at_ms: int) -> bool:
+    agent = books.launch.agent
+    hours, zone = agent.schedules.quiet_hours, agent.schedules.timezone or agent.timezone
+    return bool(hours and timetable.is_within(hours, zone, at_ms))
+
+
+def of_queue(books: Books, job: int) -> str | None:
+    is_waiting = books.row(
+        "SELECT 1 FROM firings JOIN receipts ON receipts.id = receipt WHERE job = ? "
+        "AND status = 'waiting' AND state IN ('received', 'queued', 'prepared')",
+        job,
+    )
+    return words.STILL_WAITING if is_waiting else None
+
+
+def cwd_of(books: Books, target: Route) -> str:
+    project = books.value(
+        "SELECT project FROM routes JOIN conversations ON conversations.id = routes.conversation "
+        "JOIN generations ON generations.id = generation WHERE route = ?",
+        target,
+    )
+    agent = books.launch.agent
+    known = project if project in agent.projects else None
+    return agent.placed(rooms.as_listed(books, target), known).cwd
+
+
+def are_trusted(books: Books, authors: str) -> bool:
+    """Whether they may change what a chat keeps. Several are parted by spaces."""
+
+    def is_trusted(person: str) -> bool:
+        channel, _, sender = person.partition(":")
+        access = books.launch.access.get(channel)
+        return bool(access and sender in access.allowed) or pairing.is_paired(books, person)
+
+    return channel_of(Route(authors)) in (CLI, MAIL) or all(map(is_trusted, authors.split()))
