@@ -2,16 +2,20 @@ import itertools
 import tomllib
 
 import pytest
+from msgspec.structs import replace
 
 from holdfast.actors.dispatcher.rounds import next_changes
+from holdfast.actors.scheduler import carry_out
 from holdfast.actors.session.prompt import compose
 from holdfast.protocol.config_file import build_config
 from holdfast.protocol.messages.channel import BeginSend, EndSend, NextDeliveries, Receive, Sent
 from holdfast.protocol.messages.dispatch import Survey
 from holdfast.protocol.messages.errands import CommitErrand, Features
 from holdfast.protocol.messages.host import ListLeases, Release
+from holdfast.protocol.messages.memory import NextChores
 from holdfast.protocol.messages.session import BeginTurn, EndTurn, Opened, ReadOrders
 from holdfast.protocol.messages.upkeep import MeetDeadlines
+from holdfast.protocol.paths import HostPaths
 from holdfast.protocol.records import Ending, Input, InputKind
 from tests.rig.ledger import DirectLedger
 
@@ -95,10 +99,10 @@ class Bot(DirectLedger):
                 prompts.append("".join(compose(self.job, self.state_dir)))
         return prompts
 
-    def end(self, ending=Ending.ANSWERED):
+    def end(self, ending=Ending.ANSWERED, text="done", **fields):
         while self.running:
             lease, turn = self.running.popitem()
-            self.as_session(EndTurn(turn, ending, "done"), lease)
+            self.as_session(EndTurn(turn, ending, text, **fields), lease)
 
     def run(self):
         """Run all that can be. Returns the prompts' texts."""
@@ -132,6 +136,25 @@ class Bot(DirectLedger):
     def reboot(self):
         self.restart(new_run=True)
         self.kill_sessions()
+
+    def reconfigure(self, **settings):
+        self.agent = replace(self.agent, **settings)
+        self.reboot()
+
+    def reply(self, sender, text, route=GROUP):
+        """What a command is answered."""
+        self.call(sender, text, route)
+        return self.last().text
+
+    def do_chores(self):
+        paths = HostPaths(self.state_dir).agent("main")
+        for chore in self.ask(NextChores(), "scheduler"):
+            self.ask(carry_out(chore, paths), "scheduler")
+
+    def in_turn(self, request, *fields):
+        """Ask as the session of the one running turn."""
+        ((lease, turn),) = self.running.items()
+        return self.as_session(request(turn, *fields), lease)
 
     def pass_time(self, seconds):
         """Returns the milliseconds until the next deadline."""

@@ -1,0 +1,173 @@
+"""Budgets, under a hand-set clock. It starts at 08:00 UTC."""
+
+import pytest
+
+from holdfast.protocol.messages.channel import MoveRoom
+from holdfast.protocol.messages.spending import ReadUsage, Usage
+from holdfast.protocol.records import Asker, Ending
+from tests.actors.chats.conftest import FRIEND, GROUP, OWNER
+
+HOUR = 3600
+PRIVATE = f"telegram:{OWNER}"
+EACH = 'routes."*".tokens = 1000'
+
+
+@pytest.fixture
+def budgeted(start):
+    return lambda table, zone="UTC": start(
+        agent=f'timezone = "{zone}"\n[agents.main.budget]\n{table}'
+    )
+
+
+def spend(bot, tokens=0, route=GROUP, **usage):
+    """Returns what is said besides the answer."""
+    bot.work(FRIEND, route)
+    bot.end(usage=Usage(tokens, **usage))
+    return [(to, said.text) for to, said in bot.sent() if said.text != "done"]
+
+
+def runs(bot, route=GROUP):
+    bot.call(FRIEND, "more", route)
+    return bool(bot.run())
+
+
+def test_the_next_turn_is_refused_until_midnight_in_the_agents_zone_and_across_restarts(budgeted):
+    bot = budgeted(EACH, "Asia/Tokyo")
+    bot.work(FRIEND, GROUP)
+    bot.call(FRIEND, "queued")
+    bot.end(usage=Usage(5000))
+    bot.reboot()
+
+    assert bot.run() == []
+    *_, answer, alert, refusal = bot.texts()
+    assert (answer, "No turn starts" in alert) == ("done", True)
+    assert "for this chat is used up. It starts anew in 7 hours" in refusal
+    assert runs(bot, PRIVATE)
+    bot.pass_time(7 * HOUR - 1)
+    assert not runs(bot)
+    bot.pass_time(1)
+    assert runs(bot)
+
+
+def test_a_route_and_the_agent_are_both_debited_and_the_stricter_wins(budgeted):
+    bot = budgeted(f'tokens = 2500\n{EACH}\nroutes."{GROUP}".tokens = 9000')
+    spend(bot, 2000, f"{GROUP}/7")
+    assert runs(bot)
+    spend(bot, 500, PRIVATE)
+    assert not runs(bot)
+    assert "for the agent is used up" in bot.last().text
+    spent = {account.scope: account.tokens for account in bot.ask(ReadUsage(Asker()))}
+    assert spent == {"agent": 2500, GROUP: 2000, PRIVATE: 500}
+
+
+@pytest.mark.parametrize(("table", "told"), [(EACH, GROUP), ("tokens = 1000", PRIVATE)])
+def test_each_alert_comes_once_a_day(budgeted, table, told):
+    bot = budgeted(table)
+    for _ in range(2):
+        alerts = []
+        for tokens in (749, 1, 100, 100, 10):
+            alerts.append([(to, text[:8]) for to, text in spend(bot, tokens)])
+            bot.reboot()
+        assert alerts == [[], [(told, "Over 75%")], [], [(told, "Over 95%")], []]
+        bot.pass_time(24 * HOUR)
+
+
+def test_an_estimate_only_warns(budgeted):
+    bot = budgeted(EACH)
+    ((_, alert),) = spend(bot, 5000, is_estimate=True)
+    assert "An estimate only warns" in alert
+    assert runs(bot)
+    assert "0 of 1,000 tokens, as the agent reported.\nAbout 5,000" in bot.reply(FRIEND, "/usage")
+
+
+def test_schedules_pause_with_the_budget_and_resume_with_the_day(budgeted):
+    bot = budgeted(EACH)
+    bot.call(FRIEND, '/schedule "0 9 * * *" Sum up')
+    spend(bot, 1000)
+    bot.pass_time(HOUR)
+    assert (bot.run(), bot.sent()) == ([], [])
+    assert "today's budget is used up" in bot.reply(FRIEND, "/schedule list")
+    bot.pass_time(24 * HOUR)
+    assert bot.read() == [["Sum up"]]
+
+
+def test_a_one_off_whose_budget_runs_out_while_it_waits_is_not_lost(budgeted):
+    bot = budgeted(EACH)
+    bot.call(FRIEND, "/schedule in 1h Sum up")
+    bot.work(FRIEND, GROUP)
+    bot.pass_time(HOUR)
+    bot.end(usage=Usage(1000))
+    assert bot.run() == []
+    assert "did not fire: today's budget is used up" in bot.last().text
+
+    bot.call(OWNER, "/usage add 1k")
+    bot.call(OWNER, "/schedule enable 1")
+    bot.pass_time(1)
+    assert bot.read() == [["Sum up"]]
+
+
+def test_whoever_retries_a_firing_is_told_that_the_budget_refuses_it(budgeted):
+    bot = budgeted(EACH)
+    bot.call(FRIEND, "/schedule in 1h Sum up")
+    bot.pass_time(HOUR)
+    bot.begin()
+    bot.end(Ending.FAILED, error="oops", usage=Usage(1000))
+    assert "is used up" in bot.reply(FRIEND, "/retry")
+
+
+def test_money_comes_from_the_agents_running_total_or_else_from_the_rates(budgeted):
+    bot = budgeted("money = 10\nrates.large = { input = 1, output = 5, cached = 0.5 }")
+    spend(bot, 10, session_cost=1.0, currency="USD", model="large")
+    spend(bot, 10, session_cost=1.5, currency="USD", model="large")
+    spend(bot, 10**6, output_tokens=10**5, cached_tokens=10**6, model="large")
+    standing = bot.reply(FRIEND, "/usage")
+    assert "3.50 of 10.00 USD" in standing
+    assert "2.00 is worked out from budget.rates" in standing
+    spend(bot, 10**7, model="large")
+    assert not runs(bot)
+
+
+def test_a_model_with_no_rate_counts_tokens_and_warns_once(budgeted):
+    bot = budgeted("money = 10\ntokens = 100_000")
+    ((to, warning),) = spend(bot, 100, model="novel")
+    assert (to, "novel has no price" in warning) == (PRIVATE, True)
+    assert spend(bot, 100, model="novel") == []
+    assert "200 of 100,000 tokens" in bot.reply(FRIEND, "/usage")
+
+
+@pytest.mark.parametrize(
+    ("amount", "reply"),
+    [
+        ("2k", "of 3,000 tokens"),
+        ("1,500 tokens", "of 2,500 tokens"),
+        ("€5", "of 6.00 EUR"),
+        ("5.50 eur", "of 6.50 EUR"),
+        ("5,50 eur", "Write /usage"),
+        ("$5", "kept in EUR"),
+        ("5 usd", "kept in EUR"),
+        ("0", "no amount"),
+        ("-5", "Write /usage"),
+    ],
+)
+def test_a_top_up_is_read_exactly_or_refused(budgeted, amount, reply):
+    bot = budgeted('currency = "EUR"\nroutes."*" = { tokens = 1000, money = 1 }')
+    assert reply in bot.reply(OWNER, f"/usage add {amount}")
+
+
+def test_only_the_owner_tops_up_and_only_for_the_day(budgeted):
+    bot = budgeted(EACH)
+    spend(bot, 1000)
+    assert bot.call(FRIEND, "/usage add 1k") == "owner_only"
+    assert "no limit of that kind" in bot.reply(OWNER, "/usage add $1")
+    bot.call(OWNER, "/usage add 1k")
+    bot.reboot()
+    assert "Over 75%" in spend(bot, 500)[0][1]
+    bot.pass_time(24 * HOUR)
+    assert "0 of 1,000 tokens" in bot.reply(OWNER, "/usage")
+
+
+def test_a_group_that_moves_takes_its_spending_along(budgeted):
+    bot = budgeted(EACH)
+    spend(bot, 1000)
+    bot.ask(MoveRoom(GROUP, "telegram:-200"), "telegram")
+    assert not runs(bot, "telegram:-200")
