@@ -3,15 +3,19 @@
 import socket
 from collections.abc import Awaitable, Callable
 from contextlib import AbstractAsyncContextManager, suppress
+from functools import partial
 
 import msgspec
 import trio
 
+from holdfast.protocol.clock import now_ms
 from holdfast.protocol.frames import Code, Refusal, encode
 from holdfast.protocol.link import Bell, Ledger, open_ledger
 from holdfast.protocol.log import log, redact, start_logging
-from holdfast.protocol.messages.lifeline import PACKET_BYTES, Fatal, Heartbeat, Launch
+from holdfast.protocol.messages.lifeline import PACKET_BYTES, Fatal, Heartbeat, Launch, Logged
 from holdfast.protocol.paths import HostPaths
+
+SUCCESS_NEWS_MS = 10_000
 
 
 class CannotRun(Exception):
@@ -36,6 +40,7 @@ class Actor:
             self.secrets.append(launch.agent.voice.api_key)
         self.stopping = trio.Event()
         self._trouble: str | None = None
+        self._succeeded_ms: int | None = None
         self._news = Bell()
 
     def open_ledger(self, *topics: bytes) -> AbstractAsyncContextManager[Ledger]:
@@ -52,6 +57,12 @@ class Actor:
             self._trouble = trouble
             self._news.ring()
 
+    def note_success(self) -> None:
+        """A channel has got through to its platform. `holdfast status` judges it by this."""
+        if abs((at_ms := now_ms()) - (self._succeeded_ms or 0)) >= SUCCESS_NEWS_MS:
+            self._succeeded_ms = at_ms
+            self._news.ring()
+
     async def until_stopped(self, *work: Callable[[], Awaitable[None]]) -> None:
         """Do work that may be dropped at any point."""
         async with trio.open_nursery() as nursery:
@@ -63,7 +74,7 @@ class Actor:
     async def _beat(self, lifeline: trio.socket.SocketType) -> None:
         with suppress(ConnectionError):
             while True:
-                await lifeline.send(encode(Heartbeat(self._trouble)))
+                await lifeline.send(encode(Heartbeat(self._trouble, self._succeeded_ms)))
                 await self._news.wait(self.launch.heartbeat_s)
 
     async def _obey(self, lifeline: trio.socket.SocketType, life: trio.CancelScope) -> None:
@@ -79,14 +90,15 @@ Run = Callable[[Actor], Awaitable[None]]
 def live(lifeline: socket.socket, launch: Launch, run: Run) -> int:
     """Run an actor to its end, and return its exit status."""
     actor = Actor(launch)
-    start_logging(actor.secrets, agent=launch.agent_name, actor=launch.sender.actor)
+    copy_to = partial(_pass_up, lifeline)
+    start_logging(actor.secrets, copy_to, agent=launch.agent_name, actor=launch.sender.actor)
     status = 1
     try:
         trio.run(_live, lifeline, actor, run)
         status = 0
     except* CannotRun as group:
         with suppress(OSError):
-            lifeline.send(encode(Fatal(str(_first(group)))))
+            lifeline.send(encode(Fatal(redact(str(_first(group)), actor.secrets))))
     except* Exception as group:
         error = _first(group)
         if isinstance(error, Refusal) and error.code is Code.STALE:
@@ -110,6 +122,11 @@ async def _live(plain: socket.socket, actor: Actor, run: Run) -> None:
             nursery.start_soon(actor._obey, lifeline, nursery.cancel_scope)
             await run(actor)
             nursery.cancel_scope.cancel()
+
+
+def _pass_up(lifeline: socket.socket, _agent: str | None, line: str) -> None:
+    with suppress(OSError):  # no actor waits for the supervisor over a copy
+        lifeline.send(encode(Logged(line)), socket.MSG_DONTWAIT)
 
 
 def _first(error: BaseException) -> BaseException:

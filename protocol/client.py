@@ -26,11 +26,15 @@ from holdfast.protocol.messages.control import (
     PairCode,
     Pairings,
     Receipt,
+    Reload,
+    Reloaded,
     ResolveHold,
     Restart,
     RevokePairing,
     Send,
+    Snapshot,
     Status,
+    TakeSnapshot,
 )
 from holdfast.protocol.messages.pairing import Pairing
 from holdfast.protocol.messages.retention import Scrub
@@ -40,6 +44,7 @@ from holdfast.protocol.records import Action, Hold
 # The supervisor answers within 10 s even when a ledger does not, and a restart within 30 s.
 PATIENCE_S = 15
 RESTART_S = 30
+RELOAD_S = 120
 AWAIT_S = 30
 
 
@@ -83,6 +88,12 @@ class Client:
 
     def status(self) -> HostStatus:
         return self.call(Status())
+
+    def snapshot(self) -> Snapshot:
+        return self.call(TakeSnapshot())
+
+    def reload(self) -> Reloaded:
+        return self.call(Reload())
 
     def holds(self, *, agent: str | None = None) -> list[Hold]:
         return self.call(Holds(agent))
@@ -178,6 +189,8 @@ def _patience(request: Request[R]) -> float:
         return PATIENCE_S + min(max(request.wait_s, 0), 60)
     if isinstance(request, Scrub):
         return PATIENCE_S + SCRUB_S
+    if isinstance(request, Reload):
+        return RELOAD_S
     return PATIENCE_S + (RESTART_S if isinstance(request, Restart) else 0)
 
 

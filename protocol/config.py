@@ -212,4 +212,11 @@ class Config(Table, frozen=True):
     max_processes: Count | None = None
     shutdown_grace_s: Seconds = 30
     heartbeat_timeout_s: Seconds = 30
+    metrics_port: (
+        Annotated[int, Meta(ge=1, le=65535, description="a port, such as 9464")] | None
+    ) = None
+    alert_command: Annotated[
+        tuple[str, ...], Meta(description='a list of words, such as ["mail", "root"]')
+    ] = ()
+    alert_after_s: Seconds = 300
     agents: dict[str, Agent] = {}

@@ -56,6 +56,10 @@ def build_config(document: dict[str, Any], folder: Path) -> Config:
             agents[name] = replace(agent, timezone=local_zone())
     check_tokens_differ(agents)
     _check_mailboxes_differ(agents)
+    if alert := config.alert_command:
+        config = replace(config, alert_command=_command(alert, folder, ("alert_command",)))
+    elif "alert_after_s" in document:
+        raise ConfigError(("alert_after_s",), 'needs alert_command = ["program"] as well.')
     return replace(
         config, state_dir=_absolute(config.state_dir, folder, ("state_dir",)), agents=agents
     )

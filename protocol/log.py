@@ -3,12 +3,16 @@
 import contextlib
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import structlog
 
 log: structlog.typing.FilteringBoundLogger = structlog.get_logger()
+
+COPY_CHARS = 500
+
+Copier = Callable[[str | None, str], None]
 
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
@@ -19,11 +23,21 @@ def redact(text: str, secrets: Iterable[str]) -> str:
     return text
 
 
-def start_logging(secrets: Iterable[str] = (), **context: object) -> None:
+def start_logging(
+    secrets: Iterable[str] = (), copy_to: Copier | None = None, **context: object
+) -> None:
+    """`copy_to` also gets each warning and error, shortened, with the agent that it concerns."""
     hidden = tuple(secrets)
+    logfmt = structlog.processors.LogfmtRenderer(
+        key_order=["time", "level", "event"], bool_as_flag=False
+    )
 
-    def make_safe(_logger: Any, _method: str, line: Any) -> str:
-        return _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], redact(line, hidden))
+    def render(logger: Any, method: str, fields: Any) -> str:
+        line = redact(logfmt(logger, method, fields), hidden)
+        line = _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], line)
+        if copy_to and fields["level"] != "info":
+            copy_to(fields.get("agent"), _shortened(line))
+        return line
 
     def add_context(_logger: Any, _method: str, fields: Any) -> Any:
         return {key: value for key, value in (context | fields).items() if value is not None}
@@ -34,14 +48,18 @@ def start_logging(secrets: Iterable[str] = (), **context: object) -> None:
             structlog.processors.add_log_level,
             structlog.processors.TimeStamper("iso", key="time"),
             structlog.processors.format_exc_info,
-            structlog.processors.LogfmtRenderer(
-                key_order=["time", "level", "event"], bool_as_flag=False
-            ),
-            make_safe,
+            render,
         ],
         logger_factory=structlog.WriteLoggerFactory(_Stderr()),  # type: ignore[arg-type]
         cache_logger_on_first_use=True,
     )
+
+
+def _shortened(line: str) -> str:
+    """Its end is kept too, since that is where a traceback names the error."""
+    half = COPY_CHARS // 2
+    short = line if len(line) <= COPY_CHARS else f"{line[:half]}…{line[-half:]}"
+    return short.encode(errors="backslashreplace").decode()
 
 
 class _Stderr:

@@ -42,6 +42,8 @@ def resolve_secrets(config: Config, environ: Mapping[str, str]) -> tuple[Config,
         every = [each for agent in config.agents.values() for each in _programs(agent).values()]
         withheld |= {variable_in(value) for each in every for value in each.env.values()}
     withheld = withheld - _ORDINARY | {TOKEN_VARIABLE}
+    if is_secret(" ".join(config.alert_command)):
+        raise ConfigError(("alert_command",), "would show a chat secret to every user. Remove it.")
     environment = {
         variable: value
         for variable, value in environ.items()

@@ -4,6 +4,7 @@ DISPATCHER = b"wake.dispatcher."
 SUPERVISOR = b"wake.supervisor."
 SCHEDULER = b"wake.scheduler."
 CHORES = b"wake.chores."
+PETITIONS = b"wake.petitions."
 PAUSE = b"wake.pause."
 ARRIVALS = b"wake.arrivals."
 CHANGES = b"event.change."  # an `Event` for each audit row, and for each actor's start and exit

@@ -1,10 +1,9 @@
 """One actor as the supervisor sees it: started, watched by its heartbeats, and restarted."""
 
-import itertools
 import math
 import os
 import signal
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -19,7 +18,8 @@ from holdfast.protocol.config import Config
 from holdfast.protocol.frames import Event, Sender, encode
 from holdfast.protocol.log import log
 from holdfast.protocol.messages.control import ActorState, ActorStatus
-from holdfast.protocol.messages.lifeline import PACKET_BYTES, Fatal, Heartbeat, Launch, Stop
+from holdfast.protocol.messages.lifeline import PACKET_BYTES, Fatal, Heartbeat, Launch, Logged, Stop
+from holdfast.supervisor.recent import Recent
 from holdfast.supervisor.roster import settings_for
 from holdfast.supervisor.spawner import Spawner
 
@@ -30,7 +30,7 @@ FAILING_RETRY_S = 30
 MISSED_BEATS = 4
 STOP_S = 8
 
-_decode = msgspec.msgpack.Decoder(Heartbeat | Fatal).decode
+_decode = msgspec.msgpack.Decoder(Heartbeat | Fatal | Logged).decode
 
 
 class Allowance:
@@ -57,6 +57,8 @@ class Household:
     config: Config
     spawner: Spawner
     publish: Callable[[Event], None]
+    recent: Recent = field(default_factory=Recent)
+    epochs: Counter[tuple[str, str]] = field(default_factory=Counter)  # they outlast a reload
     run: str = field(default_factory=lambda: os.urandom(8).hex())
 
 
@@ -69,6 +71,8 @@ class Child:
         self.state = ActorState.STARTING
         self.trouble: str | None = None
         self.is_fatal = False  # it named a cause that a restart will not mend
+        self.started_ms = now_ms()
+        self.succeeded_ms: int | None = None
         self._home = home
         self._conversation = conversation
         self._process: Process | None = None
@@ -79,6 +83,7 @@ class Child:
         self._changed = trio.Event()
         self._pause = trio.CancelScope()
         self._asked_to_exit = False
+        self._afresh = False
         self._stopping = False
 
     def status(self) -> ActorStatus:
@@ -87,6 +92,7 @@ class Child:
             *(self.agent, self.name, pid, self.state, self._restarts, self._since_ms),
             trouble=self.trouble,
             conversation=self._conversation,
+            succeeded_ms=self.succeeded_ms,
         )
 
     async def until(self, *states: ActorState) -> None:
@@ -96,9 +102,10 @@ class Child:
     async def keep(self) -> None:
         """Run the actor, and again after each exit, until `stop`."""
         allowance = Allowance()
-        for epoch in itertools.count(1):
+        while True:
             started_s = trio.current_time()
-            await self._live(epoch)
+            self._home.epochs[self.agent, self.name] += 1
+            await self._live(self._home.epochs[self.agent, self.name])
             if self._stopping:
                 break
             now_s = trio.current_time()
@@ -117,8 +124,9 @@ class Child:
             await self._live(epoch)
         self._become(ActorState.STOPPED)
 
-    async def restart(self) -> None:
-        """Returns when the next start has worked or failed."""
+    async def restart(self, *, afresh: bool = False) -> None:
+        """Returns when the next start has worked or failed. `afresh` forgets earlier successes."""
+        self._afresh = afresh
         restarts = self._restarts
         await self._end_process()
         self._pause.cancel()
@@ -154,6 +162,9 @@ class Child:
 
     async def _live(self, epoch: int) -> None:
         self._asked_to_exit = self.is_fatal = False
+        self.started_ms = now_ms()
+        if self._afresh:
+            self.succeeded_ms, self._afresh = None, False
         self._become(ActorState.STARTING)
         try:
             self._process, self._exit, self._lifeline = await self._home.spawner.spawn()
@@ -195,20 +206,30 @@ class Child:
             missed += 1
             with trio.move_on_after(timeout_s / MISSED_BEATS):
                 try:
-                    packet = await lifeline.recv(PACKET_BYTES)
+                    frame = await self._next_frame(lifeline)
                 except ConnectionResetError:
                     continue  # it left a frame unread; its own last words are still there
-                if not packet:
+                if frame is None:
                     return
                 missed = 0
-                self._hear(_decode(packet))
+                self._hear(frame)
         log.error("actor.hung", agent=self.agent, actor=self.name, silent_s=timeout_s)
         self.kill()
+
+    async def _next_frame(self, lifeline: trio.socket.SocketType) -> Heartbeat | Fatal | None:
+        """A log line is no sign of life: a task that never yields can write them too."""
+        while packet := await lifeline.recv(PACKET_BYTES):
+            frame: Heartbeat | Fatal | Logged = _decode(packet)
+            if not isinstance(frame, Logged):
+                return frame
+            self._home.recent.add(self.agent, frame.line)
+        return None
 
     def _hear(self, frame: Heartbeat | Fatal) -> None:
         match frame:
             case Heartbeat(trouble=trouble) if not self.is_fatal:
                 self.trouble = trouble
+                self.succeeded_ms = frame.succeeded_ms or self.succeeded_ms
                 self._become(ActorState.RUNNING)
             case Fatal(cause=cause):
                 self.trouble, self.is_fatal = cause, True

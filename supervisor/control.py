@@ -2,7 +2,8 @@
 
 import re
 import secrets
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
+from contextlib import suppress
 from os import getpid
 from typing import Any
 
@@ -11,6 +12,7 @@ import trio
 from msgspec.structs import replace
 
 from holdfast.protocol import VERSION, frames, topics
+from holdfast.protocol.clock import now_ms
 from holdfast.protocol.frames import Call, Code, R, Refusal, Request
 from holdfast.protocol.limits import SCRUB_S
 from holdfast.protocol.link import Ledger
@@ -19,6 +21,7 @@ from holdfast.protocol.messages import control, host
 from holdfast.protocol.messages.channel import Receive
 from holdfast.protocol.messages.control import ActorStatus, AgentStatus, HostStatus, Receipt
 from holdfast.protocol.messages.dispatch import Resolve
+from holdfast.protocol.messages.overview import ReadOverview
 from holdfast.protocol.messages.pairing import ListPairings, Pair, Unpair
 from holdfast.protocol.messages.retention import Scrub
 from holdfast.protocol.publisher import Publisher
@@ -34,10 +37,11 @@ from holdfast.protocol.records import (
     route_to,
 )
 from holdfast.protocol.transport import Endpoint
+from holdfast.supervisor import health
 from holdfast.supervisor.child import Child, Household
 
 LEDGER_S = 10
-STATUS_S = 1
+STATUS_S = 3
 LONGEST_WAIT_S = 60
 CALLS = 256
 KEY_CHARS = 200
@@ -49,15 +53,19 @@ _decode = msgspec.msgpack.Decoder(control.ControlRequest).decode
 
 class Control:
     def __init__(
-        self, home: Household, ledgers: Mapping[str, Ledger], children: Callable[[], list[Child]]
+        self,
+        home: Household,
+        ledgers: Mapping[str, Ledger],
+        children: Callable[[], list[Child]],
+        reload: Callable[[str | None], Awaitable[control.Reloaded]],
     ) -> None:
         self.stopping = False
         self._home = home
         self._ledgers = ledgers
         self._children = children
+        self._reload = reload
 
     async def serve(self, socket: Endpoint, publisher: Publisher) -> None:
-        sole_agent = next(iter(self._ledgers)) if len(self._ledgers) == 1 else None
         async with trio.open_nursery() as calls:
             while True:
                 peer, *_, frame = await socket.receive()
@@ -65,6 +73,7 @@ class Control:
                     call = frames.decode_call(frame)
                 except msgspec.DecodeError:
                     continue  # without an id there is nobody to tell
+                sole_agent = next(iter(self._ledgers)) if len(self._ledgers) == 1 else None
                 publisher.trace(sole_agent, call)
                 if len(calls.child_tasks) < CALLS:
                     calls.start_soon(self._answer, socket, peer, call)
@@ -96,7 +105,11 @@ class Control:
             return await self._forward(request)
         match request:
             case control.Status():
-                return await self._status()
+                return await self.status()
+            case control.TakeSnapshot():
+                return await self.snapshot()
+            case control.Reload(file):
+                return await self._reload(file)
             case control.Holds(agent):
                 agents = self._agents(agent)
                 return [hold for name in agents for hold in await self._ask(name, host.ListHolds())]
@@ -182,12 +195,14 @@ class Control:
                     await bell.wait()
         return answer
 
-    async def _status(self) -> HostStatus:
+    async def status(self) -> HostStatus:
         summaries: dict[str, Any] = dict.fromkeys(self._ledgers)
+        failing = {c.agent for c in self._children() if c.name == "ledger" and c.is_fatal}
 
         async def summarize(agent: str) -> None:
             try:
-                summaries[agent] = await self._ask(agent, host.Summarize(), STATUS_S)
+                within_s = 0 if agent in failing else STATUS_S
+                summaries[agent] = await self._ask(agent, host.Summarize(), within_s)
             except Refusal as refusal:
                 summaries[agent] = AgentStatus(agent, trouble=str(refusal))
 
@@ -195,7 +210,17 @@ class Control:
             for agent in self._ledgers:
                 nursery.start_soon(summarize, agent)
         actors = [child.status() for child in self._children()]
-        return HostStatus(getpid(), VERSION, self.stopping, actors, [*summaries.values()])
+        agents = [*summaries.values()]
+        problems = health.problems(self._home.config, actors, agents, now_ms())
+        return HostStatus(getpid(), VERSION, self.stopping, actors, agents, problems)
+
+    async def snapshot(self) -> control.Snapshot:
+        status, overviews = await self.status(), []
+        for agent in status.agents:
+            if agent.ledger_uuid:
+                with suppress(Refusal):
+                    overviews.append(await self._ask(agent.name, ReadOverview(), STATUS_S))
+        return control.Snapshot(status, overviews)
 
     async def _send(self, request: control.Send) -> Receipt:
         agent = self._agent(request.agent)

@@ -84,7 +84,8 @@ def _be_actor(lifeline: socket.socket) -> int:
     if (launch := runloop.read_launch(lifeline)) is None:
         return 1
     set_name(f"hf-{launch.sender.actor}")
-    return runloop.live(lifeline, launch, sys.modules[ENTRIES[launch.sender.actor]].run)
+    entry = importlib.import_module(ENTRIES[launch.sender.actor])  # new only if a reload added it
+    return runloop.live(lifeline, launch, entry.run)
 
 
 if __name__ == "__main__":

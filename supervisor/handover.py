@@ -15,6 +15,8 @@ from holdfast.supervisor import roster
 class Handover(Record, frozen=True):
     config: Config  # with its secrets resolved
     companion: list[str] | None  # a command that has the terminal, and whose exit ends the run
+    file: str | None  # where the configuration was read
+    withheld: dict[str, str]  # the variables that are kept out of every process's environment
 
 
 def give(handover: Handover, environment: Mapping[str, str]) -> NoReturn:

@@ -13,13 +13,14 @@ import zmq
 from holdfast.actors.processes import set_name
 from holdfast.actors.words.phrases import duration
 from holdfast.protocol import topics
-from holdfast.protocol.config import Config
-from holdfast.protocol.frames import Sender
+from holdfast.protocol.config_tables import ConfigError
+from holdfast.protocol.frames import Code, Refusal, Sender
 from holdfast.protocol.link import Ledger, open_ledger
 from holdfast.protocol.lock import take_lock
 from holdfast.protocol.log import log, start_logging
-from holdfast.protocol.messages.control import ActorState
+from holdfast.protocol.messages.control import ActorState, Reloaded
 from holdfast.protocol.messages.host import Drain, IsFlushed
+from holdfast.protocol.messages.petitions import NextPetition
 from holdfast.protocol.paths import HostPaths
 from holdfast.protocol.publisher import Publisher
 from holdfast.protocol.transport import Endpoint
@@ -27,9 +28,13 @@ from holdfast.supervisor import roster
 from holdfast.supervisor.child import STOP_S, Child, Household
 from holdfast.supervisor.companion import Companion
 from holdfast.supervisor.control import Control
+from holdfast.supervisor.family import Family
 from holdfast.supervisor.handover import Handover
+from holdfast.supervisor.recent import Recent
 from holdfast.supervisor.sessions import Sessions
 from holdfast.supervisor.spawner import Spawner
+from holdfast.supervisor.systemd import Systemd
+from holdfast.supervisor.watchers import Watchers
 
 LOCK_PATIENCE_S = 1
 FLUSH_S = 5
@@ -58,11 +63,12 @@ def serve(handover: Handover, fork_server: tuple[int, socket.socket]) -> int:
         raise CannotStart(
             f"The state directory {paths.root} cannot be used ({error}). Mend it, or set another."
         ) from error
-    start_logging(actor="supervisor")
+    recent = Recent()
+    start_logging(copy_to=recent.add, actor="supervisor")
     chat = Companion(companion, terminal) if companion else None
     try:
         with lock:
-            failure, status = trio.run(_run, config, fork_server, chat)
+            failure, status = trio.run(_run, handover, fork_server, chat, recent)
     finally:
         os.dup2(terminal, 2)
     if failure:
@@ -79,8 +85,12 @@ def _log_to_file(paths: HostPaths) -> None:
 
 
 async def _run(
-    config: Config, fork_server: tuple[int, socket.socket], companion: Companion | None
+    handover: Handover,
+    fork_server: tuple[int, socket.socket],
+    companion: Companion | None,
+    recent: Recent,
 ) -> tuple[str | None, int]:
+    config = handover.config
     paths = HostPaths(config.state_dir)
     async with AsyncExitStack() as stack:
         stops = [signal.SIGTERM, signal.SIGINT]
@@ -89,23 +99,19 @@ async def _run(
         signals = stack.enter_context(trio.open_signal_receiver(*stops))
         publisher = stack.enter_context(Publisher(paths.events))
         publish = partial(publisher.publish, topics.CHANGES)
-        home = Household(config, Spawner(roster.needed_by(config), fork_server), publish)
-        sender = Sender(home.run, "supervisor", 1)
-        ledgers = {
-            agent: await stack.enter_async_context(
-                open_ledger(paths.agent(agent), sender, topics.SUPERVISOR, topics.channel("cli"))
-            )
-            for agent in config.agents
-        }
-        host = Host(home, ledgers)
+        home = Household(config, Spawner(roster.needed_by(config), fork_server), publish, recent)
         calls = stack.enter_context(Endpoint(zmq.ROUTER))
         calls.socket.bind(paths.control.endpoint)
 
         services = await stack.enter_async_context(trio.open_nursery())
+        host = Host(home, handover, services)
+        for agent in config.agents:
+            await host.admit(agent)
         await services.start(home.spawner.reaper.run)
         services.start_soon(publisher.greet_subscribers)
         services.start_soon(host.control.serve, calls, publisher)
         services.start_soon(host.obey, signals)
+        services.start_soon(host.systemd.feed_watchdog)
         if companion:
             services.start_soon(host.accompany, companion)
         failure = await host.run()
@@ -115,23 +121,49 @@ async def _run(
 
 
 class Host:
-    def __init__(self, home: Household, ledgers: Mapping[str, Ledger]) -> None:
-        self._home = home
-        self._ledgers = ledgers
+    tasks: trio.Nursery  # of the actors, while it runs
+
+    def __init__(self, home: Household, origin: Handover, services: trio.Nursery) -> None:
+        self.home = home
+        self.ledgers: dict[str, Ledger] = {}
+        self.families: dict[str, Family] = {}
+        self.sessions = Sessions(home, self.ledgers)
+        self.control = Control(home, self.ledgers, self.children, self._reload)
+        self.watchers = Watchers(home, self.control, services)
+        self.systemd = Systemd(origin.withheld)
+        self.rearranging = trio.Lock()  # held by a reload, a `/restart` or the stop
+        self._origin = origin
+        self._services = services
         self._paths = HostPaths(home.config.state_dir)
-        self._families = {
-            name: [Child(home, name, actor) for actor in roster.permanent(agent)]
-            for name, agent in home.config.agents.items()
-        }
-        self._sessions = Sessions(home, ledgers)
-        self.control = Control(home, ledgers, self._children)
         self._started = trio.Event()
         self._stop = trio.Event()
         self._life = trio.CancelScope()
 
-    def _children(self) -> list[Child]:
-        permanent = [child for family in self._families.values() for child in family]
-        return permanent + self._sessions.children
+    def children(self) -> list[Child]:
+        permanent = [child for family in self.families.values() for child in family.children]
+        return permanent + self.sessions.children
+
+    async def admit(self, agent: str) -> None:
+        """Give an agent its link and its actors, none of which is started yet."""
+
+        async def keep_link(task_status: trio.TaskStatus[Ledger]) -> None:
+            sender = Sender(self.home.run, "supervisor", 1)
+            wakes = (topics.SUPERVISOR, topics.PETITIONS, topics.channel("cli"))
+            async with open_ledger(self._paths.agent(agent), sender, *wakes) as ledger:
+                task_status.started(ledger)
+                await trio.sleep_forever()
+
+        self.ledgers[agent] = await self._services.start(keep_link)
+        self.families[agent] = Family(self.home, agent)
+
+    async def add_agent(self, agent: str) -> list[Child]:
+        await self.admit(agent)
+        family = self.families[agent]
+        self.tasks.start_soon(family.ledger.keep)
+        self._start_after_ledger(agent)
+        for child in family.children:
+            await child.until(ActorState.RUNNING, ActorState.FAILING)
+        return family.children
 
     async def run(self) -> str | None:
         """Returns, with no process left, when stopped; or with the reason why it cannot start."""
@@ -139,11 +171,13 @@ class Host:
         try:
             with self._life:
                 await self._sweep_all()
-                async with trio.open_nursery() as tasks:
-                    if not (failure := await self._start(tasks)):
+                async with trio.open_nursery() as self.tasks:
+                    if not (failure := await self._start()):
                         await self._stop.wait()
+                        self.control.stopping = True
+                        self.systemd.tell("STOPPING=1")
                         await self._wind_down()
-                    tasks.cancel_scope.cancel()
+                    self.tasks.cancel_scope.cancel()
         finally:
             with trio.CancelScope(shield=True):
                 await self._leave_nothing()
@@ -160,49 +194,76 @@ class Host:
 
     async def accompany(self, companion: Companion) -> None:
         await self._started.wait()
-        await companion.run(self._home.spawner.reaper)
+        await companion.run(self.home.spawner.reaper)
         self._stop.set()
-        if not all([await ledger.ask(Drain()) for ledger in self._ledgers.values()]):
+        if not all([await ledger.ask(Drain()) for ledger in self.ledgers.values()]):
             companion.tell(
-                f"Waiting up to {duration(self._home.config.shutdown_grace_s)} for the running "
+                f"Waiting up to {duration(self.home.config.shutdown_grace_s)} for the running "
                 "turn. Ctrl-C stops at once, and the turn is then held."
             )
 
-    async def _start(self, tasks: trio.Nursery) -> str | None:
-        ledgers = [family[0] for family in self._families.values()]
+    async def _start(self) -> str | None:
+        try:
+            await self.watchers.fit(self.home.config)
+        except ConfigError as error:
+            return str(error)
+        ledgers = [family.ledger for family in self.families.values()]
         for ledger in ledgers:
-            tasks.start_soon(ledger.keep)
+            self.tasks.start_soon(ledger.keep)
         for ledger in ledgers:
             await ledger.until(ActorState.RUNNING, ActorState.FAILING)
         if all(ledger.state is ActorState.FAILING for ledger in ledgers):
             return "\n".join(f"{ledger.agent}: {ledger.trouble}" for ledger in ledgers)
-        for agent, (_, *others) in self._families.items():
-            tasks.start_soon(self._sessions.follow, agent)
-            for child in others:
-                tasks.start_soon(child.keep)
-        log.info("host.started", agents=",".join(self._families), state_dir=str(self._paths.root))
+        for agent in self.families:
+            self._start_after_ledger(agent)
+        log.info("host.started", agents=",".join(self.families), state_dir=str(self._paths.root))
+        self.systemd.tell("READY=1")
         self._started.set()
         return None
 
+    def _start_after_ledger(self, agent: str) -> None:
+        self.tasks.start_soon(self.sessions.follow, agent)
+        self.tasks.start_soon(self._hear_petitions, agent)
+        for child in self.families[agent].children[1:]:
+            self.tasks.start_soon(child.keep)
+
+    async def _hear_petitions(self, agent: str) -> None:
+        ledger = self.ledgers[agent]
+        with ledger.listen(topics.PETITIONS) as bell:
+            while True:
+                try:
+                    while petition := await ledger.ask(NextPetition()):
+                        from holdfast.supervisor.petitions import carry_out
+
+                        await ledger.ask(await carry_out(self, agent, petition))
+                except Exception:  # the supervisor is the one process that nobody restarts
+                    log.exception("petition.failed", agent=agent)
+                await bell.wait()
+
+    async def _reload(self, meant: str | None) -> Reloaded:
+        from holdfast.supervisor.reload import reload
+
+        await self._started.wait()
+        async with self.rearranging:
+            if self._stop.is_set():
+                raise Refusal(Code.UNAVAILABLE, "holdfast is stopping")
+            return await reload(self, self._origin, meant)
+
     async def _wind_down(self) -> None:
         """Running turns get their grace; then their answers and holds get a moment to go out."""
-        config = self._home.config
-        self.control.stopping = True
+        await self.rearranging.acquire()  # for good
+        config = self.home.config
         log.info("host.stopping", grace_s=config.shutdown_grace_s)
-        working = [name for name, (ledger, *_) in self._families.items() if not ledger.is_fatal]
+        working = [name for name, family in self.families.items() if not family.ledger.is_fatal]
         await self._poll({agent: Drain() for agent in working}, config.shutdown_grace_s)
         with trio.move_on_after(STOP_S + FLUSH_S):
-            await self._sessions.close()
+            await self.sessions.close()
         flushes = {agent: IsFlushed(list(config.agents[agent].access)) for agent in working}
         await self._poll(flushes, FLUSH_S)
 
-        async def stop_in_reverse(family: list[Child]) -> None:
-            for child in reversed(family):
-                await child.stop()
-
         async with trio.open_nursery() as nursery:
-            for family in self._families.values():
-                nursery.start_soon(stop_in_reverse, family)
+            for family in self.families.values():
+                nursery.start_soon(family.stop)
 
     async def _poll(self, questions: Mapping[str, Drain | IsFlushed], within_s: float) -> None:
         async def until_true(ledger: Ledger, question: Drain | IsFlushed) -> None:
@@ -212,16 +273,16 @@ class Host:
         with trio.move_on_after(within_s):
             async with trio.open_nursery() as nursery:
                 for agent, question in questions.items():
-                    nursery.start_soon(until_true, self._ledgers[agent], question)
+                    nursery.start_soon(until_true, self.ledgers[agent], question)
 
     async def _sweep_all(self, **patience: float) -> None:
         """Also the trees of agents that have since left the configuration."""
-        await self._sessions.sweep(sorted(self._paths.agents.glob("*/trees/*.json")), **patience)
+        await self.sessions.sweep(sorted(self._paths.agents.glob("*/trees/*.json")), **patience)
 
     async def _leave_nothing(self) -> None:
         with trio.move_on_after(STOP_S):
-            for child in self._children():
+            for child in self.children():
                 await child.kill_and_wait()
-        await self._home.spawner.close()
+        await self.home.spawner.close()
         await self._sweep_all(term_s=0)
-        self._home.spawner.reaper.collect()
+        self.home.spawner.reaper.collect()

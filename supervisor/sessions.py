@@ -12,7 +12,7 @@ from holdfast.protocol import topics
 from holdfast.protocol.link import RECHECK_S, Ledger
 from holdfast.protocol.log import log
 from holdfast.protocol.messages.dispatch import Lease, Retire, TellCrowded
-from holdfast.protocol.messages.host import ListLeases, Release
+from holdfast.protocol.messages.host import ListLeases, Outdate, Release
 from holdfast.protocol.paths import HostPaths
 from holdfast.protocol.states import LeaseState
 from holdfast.supervisor.child import Child, Household
@@ -52,6 +52,13 @@ class Sessions:
                             self._seats[agent, lease.id] = seat = Seat(agent, lease)
                             nursery.start_soon(self._attend, seat)
                     await bell.wait(RECHECK_S)
+
+    async def outdate(self, agent: str) -> tuple[int, int]:
+        """Have an agent's sessions replaced once idle. Returns how many will be, and will not."""
+        live = [lease for (name, lease), s in self._seats.items() if name == agent and s.child]
+        leases = await self._ledgers[agent].ask(Outdate(live))
+        kept = sum(lease.state is LeaseState.READY and not lease.resumable for lease in leases)
+        return len(leases) - kept, kept
 
     async def close(self) -> None:
         """Stop them all. Returns when their turns are held and their processes gone."""

@@ -8,11 +8,13 @@ import logging
 import random
 from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack, suppress
+from functools import partial
 from typing import NamedTuple, Protocol
 
 import trio
 from msgspec.structs import replace
 from websockets.exceptions import ConnectionClosed, InvalidStatus, InvalidURI
+from websockets.protocol import State
 from websockets.trio.client import ClientConnection, connect
 
 from holdfast.actors.channel.calls import Failure
@@ -20,7 +22,7 @@ from holdfast.actors.channel.http import CONNECT_S, describe, tls_context
 from holdfast.actors.channel.pacing import Pacer
 from holdfast.actors.runloop import Actor
 from holdfast.protocol.limits import INPUT_BYTES
-from holdfast.protocol.link import Ledger
+from holdfast.protocol.link import Bell, Ledger
 from holdfast.protocol.log import log
 from holdfast.protocol.messages.channel import NotSent, Receive
 from holdfast.protocol.records import Input, InputKind, route_to
@@ -80,7 +82,8 @@ async def receive(
     async with trio.open_nursery() as storing:
         storing.start_soon(_store, ledger, pacer, waiting)
         with pushes:
-            await actor.until_stopped(_Line(wire, proxy, report, pushes.send).keep_up)
+            line = _Line(wire, proxy, report, pushes.send)
+            await actor.until_stopped(line.keep_up, partial(line.vouch, actor.note_success))
         storing.cancel_scope.relative_deadline = DRAIN_S
 
 
@@ -124,6 +127,15 @@ class _Line:
         self._proxy = proxy
         self._report = report
         self._hand_in = hand_in
+        self._socket: ClientConnection | None = None
+        self._opened = Bell()
+
+    async def vouch(self, succeeded: Callable[[], None]) -> None:
+        """An open socket is a success, since one whose pongs stay away is closed."""
+        while True:
+            await self._opened.wait(PING_S)
+            if self._socket and self._socket.state is State.OPEN:
+                succeeded()
 
     async def keep_up(self) -> None:
         backoff_s = FIRST_BACKOFF_S
@@ -147,6 +159,8 @@ class _Line:
         async with AsyncExitStack() as stack:
             socket = await self._open(url, stack)
             opened = trio.current_time()
+            self._socket = socket
+            self._opened.ring()
             self._report(None)
             try:
                 await self._wire.listen(socket, self._hand_in)

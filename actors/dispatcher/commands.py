@@ -6,7 +6,7 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from holdfast.actors.dispatcher import approvals, errands, holds, pairing, queues, residence
+from holdfast.actors.dispatcher import approvals, errands, holds, pairing, queues, rescue, residence
 from holdfast.actors.dispatcher.occasion import Occasion
 from holdfast.actors.words import goals, inputs, mail, overview
 from holdfast.actors.words.approvals import request
@@ -16,6 +16,7 @@ from holdfast.protocol.messages.dispatch import Decide
 from holdfast.protocol.messages.errands import ErrandKind
 from holdfast.protocol.messages.guests import SwitchSite
 from holdfast.protocol.messages.mail import SetGoal
+from holdfast.protocol.messages.petitions import PetitionKind
 from holdfast.protocol.records import OPERATOR, Action, Button
 from holdfast.protocol.rooms import place_of
 from holdfast.protocol.routing import Role
@@ -51,6 +52,8 @@ def _help(occasion: Occasion, argument: str) -> Decide:
 
 
 def _status(occasion: Occasion, argument: str) -> Decide:
+    if argument.lower() == "all":
+        return rescue.petition(PetitionKind.STATUS, occasion, "")
     here = [
         a
         for a in occasion.activity.approvals
@@ -133,6 +136,8 @@ COMMANDS: dict[str, tuple[Role, Command]] = {
     "mail": (Role.OWNER, _mail),
     "site": (Role.OWNER, _site),
     "unfence": (Role.OWNER, partial(holds.resolve, Action.UNFENCE)),
+    "logs": (Role.OWNER, partial(rescue.petition, PetitionKind.LOGS)),
+    "restart": (Role.OWNER, partial(rescue.petition, PetitionKind.RESTART)),
     "pair": (Role.OWNER, pairing.pair),
     "unpair": (Role.OWNER, pairing.unpair),
 }

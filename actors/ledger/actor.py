@@ -6,36 +6,18 @@ import msgspec
 import trio
 import zmq
 
+from holdfast.actors.ledger import logbook
 from holdfast.actors.ledger.database import migrations, open_database
 from holdfast.actors.ledger.desk import Desk, Served
 from holdfast.actors.runloop import Actor, CannotRun
 from holdfast.protocol import frames, topics
-from holdfast.protocol.frames import Call, Event
+from holdfast.protocol.frames import Call
 from holdfast.protocol.lock import take_lock
-from holdfast.protocol.log import log
 from holdfast.protocol.publisher import Publisher
 from holdfast.protocol.transport import Endpoint
 
 BATCH = 256
 LOCK_PATIENCE_S = 5  # for a predecessor that is on its way out
-
-_LOGGED = {
-    "receipt.refused",
-    "turn.dispatching",
-    "turn.completed",
-    "hold.opened",
-    "hold.closed",
-    "conversation.parked",
-    "letter.repeated",
-    "letter.skipped",
-    "site.set_aside",
-    "guest.flooding",
-    "control.unverified",
-    "control.finished",
-    "delivery.rejected",
-    "delivery.unknown",
-    "delivery.exhausted",
-}
 
 
 async def run(actor: Actor) -> None:
@@ -86,9 +68,4 @@ def _announce(publisher: Publisher, served: Served) -> None:
         publisher.wake(topic)
     for event in served.events:
         publisher.publish(topics.CHANGES, event)
-        _log(event)
-
-
-def _log(event: Event) -> None:
-    if event.name in _LOGGED:
-        log.info(event.name, **event.fields)
+    logbook.record(served.events)

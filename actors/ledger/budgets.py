@@ -63,6 +63,10 @@ def exhausted(books: Books, route: Route) -> Account | None:
     return next((a for a in accounts if a.share(with_estimates=is_guest(route)) >= 1), None)
 
 
+def of_agent(books: Books) -> Account:
+    return _account(books, AGENT)
+
+
 def refuse(books: Books, receipts: Sequence[int], account: Account) -> None:
     for receipt in receipts:
         books.move(receipt, ReceiptState.REFUSED, reason="budget_exhausted")

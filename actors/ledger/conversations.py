@@ -90,6 +90,14 @@ def unpark_if_empty(books: Books, conversation: int) -> None:
         unpark(books, conversation)
 
 
+def unpark_all(books: Books) -> None:
+    for parked in books.column(
+        "SELECT DISTINCT conversation FROM receipts INDEXED BY receipts_queued "
+        "WHERE state = 'queued'"
+    ):
+        unpark(books, parked)
+
+
 @transaction
 def try_again(request: Unpark, books: Books) -> None:
     unpark(books, request.conversation)

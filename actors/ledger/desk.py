@@ -17,6 +17,8 @@ from holdfast.actors.ledger import (  # noqa: F401
     controls,
     correspondence,
     deadlines,
+    overview,
+    petitions,
     presence,
     purging,
     receipts,

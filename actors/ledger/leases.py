@@ -7,11 +7,11 @@ from holdfast.protocol.messages.dispatch import Grant, Lease, Retire
 from holdfast.protocol.messages.host import ListLeases
 from holdfast.protocol.states import LeaseState
 
-_SELECT = "SELECT id, conversation, state, idle_since_ms, resumable FROM leases"
+_SELECT = "SELECT id, conversation, state, idle_since_ms, resumable, outdated FROM leases"
 
 
 def _as_lease(row: Row | None) -> Lease | None:
-    return Lease(row[0], row[1], LeaseState(row[2]), row[3], bool(row[4])) if row else None
+    return Lease(row[0], row[1], LeaseState(row[2]), row[3], *map(bool, row[4:])) if row else None
 
 
 def by_id(books: Books, lease: int) -> Lease | None:
@@ -76,6 +76,8 @@ def stir(books: Books, conversation: int) -> None:
             books.now_ms,
         )
         books.wake(topics.session(lease.id))
+        if lease.outdated and lease.resumable:
+            retire(Retire(lease.id), books)
     books.wake(topics.DISPATCHER)
 
 

@@ -36,12 +36,7 @@ def begin_run(books: Books) -> None:
             books.move(lease.id, LeaseState.LINGERING, idle_since_ms=None)
     errands.abort_all(books)
     stopping.advance(books, restarted=True)
-    # A restart often comes with the fix.
-    for parked in books.column(
-        "SELECT DISTINCT conversation FROM receipts INDEXED BY receipts_queued "
-        "WHERE state = 'queued'"
-    ):
-        conversations.unpark(books, parked)
+    conversations.unpark_all(books)  # a restart often comes with the fix
 
 
 def admit(books: Books) -> None:

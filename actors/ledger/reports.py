@@ -110,9 +110,11 @@ def read_outcome(request: ReadOutcome, books: Books) -> Outcome:
         state = ReceiptState.QUEUED  # the command has been taken, but is yet to be carried out
     elif errand and errand[0] == ErrandState.ABORTED:
         state, reason = ReceiptState.REFUSED, errand[1]
-    elif books.row("SELECT 1 FROM chores WHERE receipt = ?", request.receipt):
+    elif books.row("SELECT 1 FROM chores WHERE receipt = ?", request.receipt) or books.row(
+        "SELECT 1 FROM petitions WHERE receipt = ?", request.receipt
+    ):
         state = ReceiptState.QUEUED
-    elif reason == "memory_refused":
+    elif reason in ("memory_refused", "bad_argument"):
         state = ReceiptState.REFUSED
     questions = approvals.open_in(books, turn) if turn else ()
     # A turn has one answer, and it comes last. A command may have several replies.
@@ -153,6 +155,8 @@ def read_transcript(request: ReadTranscript, books: Books) -> Transcript:
         UNION ALL
         SELECT 1 FROM errands INDEXED BY errands_open JOIN receipts ON receipts.id = receipt
         WHERE errands.state = 'prepared' AND route = ?1
+        UNION ALL
+        SELECT 1 FROM petitions CROSS JOIN receipts ON receipts.id = receipt WHERE route = ?1
         UNION ALL
         SELECT 1 FROM chores CROSS JOIN receipts ON receipts.id = receipt WHERE route = ?1 LIMIT 1
         """,

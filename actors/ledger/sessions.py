@@ -6,8 +6,9 @@ from holdfast.actors.ledger.outbox import post
 from holdfast.actors.words import errands as errand_words
 from holdfast.actors.words import turns as words
 from holdfast.protocol import topics
+from holdfast.protocol.messages.dispatch import Lease
 from holdfast.protocol.messages.errands import Describe
-from holdfast.protocol.messages.host import Release
+from holdfast.protocol.messages.host import Outdate, Release
 from holdfast.protocol.messages.session import Opened, Orders, ReadOrders, StartFailed
 from holdfast.protocol.records import HoldReason
 from holdfast.protocol.rooms import place_of
@@ -86,6 +87,17 @@ def start_failed(request: StartFailed, books: Books) -> None:
         holds.record_evidence(books, lease.conversation, {})
         conversations.park_after_failed_start(books, lease.conversation, request.cause)
         leases.wind_up(books, lease)
+
+
+@transaction
+def outdate(request: Outdate, books: Books) -> list[Lease]:
+    found = [lease for number in request.leases if (lease := leases.by_id(books, number))]
+    for lease in found:
+        books.update("leases", lease.id, outdated=True)
+        leases.stir(books, lease.conversation)
+    conversations.unpark_all(books)  # new settings often come with the fix
+    books.wake(topics.DISPATCHER)
+    return found
 
 
 @transaction

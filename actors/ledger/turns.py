@@ -182,7 +182,7 @@ def end_turn(request: EndTurn, books: Books) -> None:
     approvals.cancel_open(books, turn.id)
     books.update("leases", lease.id, idle_since_ms=books.now_ms)
     books.wake(topics.DISPATCHER)
-    if request.retire:
+    if request.retire or (lease.outdated and lease.resumable):
         leases.wind_up(books, lease)
 
     if request.ending in (Ending.FAILED, Ending.LOCKED_OUT):

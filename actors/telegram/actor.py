@@ -44,7 +44,7 @@ async def run(actor: Actor) -> None:
         outbound = Outbound(sending, actor.paths.outgoing)
         nursery.start_soon(deliver, actor, ledger, CHANNEL, outbound, pacer)
         await actor.until_stopped(
-            partial(poll, polling, intake.store, actor.report),
+            partial(poll, polling, intake.store, actor.report, actor.note_success),
             partial(intake.acknowledge_taps, sending),
             partial(present, ledger, CHANNEL, TelegramStage(sending), pacer, table.previews),
             partial(fetch_files, actor, ledger, CHANNEL, Downloads(sending)),

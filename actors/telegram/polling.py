@@ -25,6 +25,7 @@ async def poll(
     api: Api,
     store: Callable[[list[Update]], Awaitable[None]],
     report: Callable[[str | None], None],
+    succeeded: Callable[[], None],
 ) -> None:
     """Hand each batch to `store`; the request after it is what lets Telegram forget the batch.
 
@@ -40,6 +41,7 @@ async def poll(
             request = GetUpdates(hold_s, UPDATE_KINDS, offset)
             updates = await api.call(request, list[Update], hold_s + POLL_GRACE_S)
             report(None)
+            succeeded()
             if updates:
                 await store(updates)
         except Failure as failure:

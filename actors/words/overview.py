@@ -46,6 +46,7 @@ _HELP = """Write to me, and the agent answers. What you write while it works wai
 /goal: an objective that the agent is given in each turn
 /mail COMMAND, /unfence: for the mail conversation (owner)
 /site: close or open the website (owner)
+/status all, /logs, /restart: when something is wrong (owner)
 /pair, /unpair: let people in and out (owner)"""
 
 

@@ -10,6 +10,7 @@ from holdfast.protocol.messages.audit import Explain, ReadAudit
 from holdfast.protocol.messages.guests import SwitchSite
 from holdfast.protocol.messages.jobs import AddJob, ChangeJob, ListJobs, SwitchJobs
 from holdfast.protocol.messages.memory import LocateMemory
+from holdfast.protocol.messages.overview import Overview
 from holdfast.protocol.messages.pairing import Pairing
 from holdfast.protocol.messages.retention import Purge, Scrub
 from holdfast.protocol.messages.spending import ReadUsage, TopUp
@@ -36,6 +37,7 @@ class ActorStatus(Record, frozen=True):
     since_ms: int
     trouble: str | None = None
     conversation: int | None = None  # of a session
+    succeeded_ms: int | None = None  # when a channel last got through to its platform
 
 
 class AgentStatus(Record, frozen=True):
@@ -52,16 +54,53 @@ class AgentStatus(Record, frozen=True):
     approvals: int | None = None
 
 
+class Problem(Record, frozen=True):
+    """Something that is down."""
+
+    agent: str
+    part: str  # an actor's name, or "agent" for the ACP agent itself
+    cause: str
+
+
 class HostStatus(Record, frozen=True):
     pid: int
     version: str
     stopping: bool
     actors: list[ActorStatus]
     agents: list[AgentStatus]
+    problems: list[Problem] = []
+
+    @property
+    def is_healthy(self) -> bool:
+        return not (self.problems or self.stopping)
 
 
 class Status(Request[HostStatus], frozen=True):
     pass
+
+
+class Snapshot(Record, frozen=True):
+    host: HostStatus
+    overviews: list[Overview]  # of the agents whose ledgers answer
+
+
+class TakeSnapshot(Request[Snapshot], frozen=True):
+    pass
+
+
+class Reloaded(Record, frozen=True):
+    changed: list[str] = []  # the keys of the settings
+    started: list[ActorStatus] = []  # anew, or for the first time
+    stopped: list[ActorStatus] = []
+    sessions_replaced: int = 0  # each as soon as it is idle
+    sessions_kept: int = 0  # with the old settings, since their agent could not resume them
+    warnings: list[str] = []
+
+
+class Reload(Request[Reloaded], frozen=True):
+    """Read the host's file again. A refusal leaves the old configuration in force."""
+
+    file: str | None = None  # the one that the caller takes it to be
 
 
 class Holds(Request[list[Hold]], frozen=True):
@@ -202,4 +241,6 @@ ControlRequest = (
     | Follow
     | Acknowledge
     | Restart
+    | Reload
+    | TakeSnapshot
 )

@@ -11,6 +11,7 @@ from holdfast.protocol.messages.jobs import AddJob, ChangeJob, ListJobs, SwitchJ
 from holdfast.protocol.messages.mail import SetGoal
 from holdfast.protocol.messages.memory import BeginChore
 from holdfast.protocol.messages.pairing import OfferPairing, Pair, Pairing, Unpair
+from holdfast.protocol.messages.petitions import BeginPetition
 from holdfast.protocol.messages.spending import ReadUsage, TopUp
 from holdfast.protocol.records import (
     Action,
@@ -59,6 +60,7 @@ class Lease(Record, frozen=True):
     state: LeaseState
     idle_since_ms: int | None  # None while it starts or has work
     resumable: bool  # the agent can bring its session back in a new process
+    outdated: bool = False  # a reload has changed its settings
 
 
 class Park(Record, frozen=True):
@@ -251,6 +253,7 @@ Effect = (
     | BeginChore
     | Visit
     | TurnAway
+    | BeginPetition
 )
 
 Query = AddJob | ListJobs | ChangeJob | SwitchJobs | ReadUsage | TopUp | RecentAudit | SwitchSite

@@ -17,6 +17,15 @@ class Release(Request[None], frozen=True):
     swept: bool
 
 
+class Outdate(Request[list[Lease]], frozen=True):
+    """These sessions have settings that are no longer so: retire each once it is idle.
+
+    One whose agent could not resume it is kept. Answers with the leases as they were.
+    """
+
+    leases: list[int]
+
+
 class Drain(Request[bool], frozen=True):
     """Start no more turns in this run. True once no turn is running."""
 

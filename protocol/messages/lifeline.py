@@ -24,6 +24,13 @@ class Stop(Frame, frozen=True):
 
 class Heartbeat(Frame, frozen=True):
     trouble: str | None = None
+    succeeded_ms: int | None = None  # when a channel last got through to its platform
+
+
+class Logged(Frame, frozen=True):
+    """A copy of a warning or an error."""
+
+    line: str
 
 
 class Fatal(Frame, frozen=True):

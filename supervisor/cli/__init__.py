@@ -14,6 +14,8 @@ MODULES = {
     "chat": "chat",
     "send": "send",
     "status": "status",
+    "top": "top",
+    "reload": "reload",
     "holds": "holds",
     "resolve": "holds",
     "pair": "pair",

@@ -18,6 +18,7 @@ class Exit(IntEnum):
     NOT_RUNNING = 3
     NEEDS_A_PERSON = 4
     TIMEOUT = 5
+    UNHEALTHY = 6
     INTERRUPTED = 130
 
 

@@ -38,10 +38,14 @@ def show_json(value: object) -> None:
 
 
 def show_table(heading: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
+    for line in table(heading, rows):
+        show(line)
+
+
+def table(heading: Sequence[str], rows: Sequence[Sequence[object]]) -> list[str]:
     lines = [heading, *(["-" if cell is None else str(cell) for cell in row] for row in rows)]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    for line in lines:
-        show("  ".join(map(str.ljust, line, widths)).rstrip())
+    return ["  ".join(map(str.ljust, line, widths)).rstrip() for line in lines]
 
 
 def sentence(phrase: object) -> str:

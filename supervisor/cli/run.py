@@ -11,19 +11,16 @@ import click
 
 from holdfast.protocol.config import Config
 from holdfast.protocol.config_file import build_config, load_config
-from holdfast.protocol.config_isolation import check_users, weaknesses
-from holdfast.protocol.config_tables import ConfigError, Key, naming
-from holdfast.protocol.frames import encode
-from holdfast.protocol.messages.lifeline import PACKET_BYTES
+from holdfast.protocol.config_isolation import weaknesses
+from holdfast.protocol.config_tables import ConfigError, naming
 from holdfast.protocol.presets import PRESETS
-from holdfast.protocol.secrets import TOKEN_VARIABLE, resolve_secrets
+from holdfast.protocol.secrets import TOKEN_VARIABLE
+from holdfast.supervisor import systemd
 from holdfast.supervisor.cli.exits import Exit, Quit
 from holdfast.supervisor.cli.options import Target, target_options, utf8
 from holdfast.supervisor.cli.output import note
 from holdfast.supervisor.handover import Handover, give
-
-# An actor's launch carries its agent's table, and its allowed users a second time as text.
-AGENT_BYTES = PACKET_BYTES // 4
+from holdfast.supervisor.readiness import ready
 
 OPTION_OF_KEY = {
     "command": "--agent",
@@ -68,7 +65,7 @@ def run(
         )
     else:
         with naming(target.file):
-            config, environment = _ready(load_config(target.file))
+            config, environment = ready(load_config(target.file), os.environ)
 
     for weakness in weaknesses(config, target.file):
         note(f"Warning: {weakness}")
@@ -77,30 +74,15 @@ def run(
         chat = ["-P", "-m", "holdfast.supervisor.cli", "chat", "--state-dir", config.state_dir]
         companion = [sys.executable, *chat]
 
-    give(Handover(config, companion), environment)
-
-
-def _ready(config: Config) -> tuple[Config, dict[str, str]]:
-    """Make the checks that matter only to the host itself, and fetch its secrets."""
-    config, environment = resolve_secrets(config, os.environ)
-    for name, agent in config.agents.items():
-        places: list[tuple[Key, str | None]] = [((), agent.cwd)]
-        places += [(("routes", route), table.cwd) for route, table in agent.routes.items()]
-        places += [(("projects", project), table.cwd) for project, table in agent.projects.items()]
-        places += [(("guests",), agent.guests.cwd if agent.guests else None)]
-        check_users(agent, ("agents", name))
-        for key, cwd in places:
-            if cwd and not os.path.isdir(cwd):  # noqa: PTH112 - Path.is_dir raises if it may not look
-                raise ConfigError(
-                    ("agents", name, *key, "cwd"),
-                    f"names {cwd}, which is not a directory. Create it, or correct the path.",
-                )
-        if len(encode(agent)) > AGENT_BYTES:
-            raise ConfigError(
-                ("agents", name),
-                f"is larger than {AGENT_BYTES // 1024} KiB. Shorten its command, env or lists.",
-            )
-    return config, environment
+    environment = {name: environment[name] for name in environment.keys() - systemd.VARIABLES}
+    # A frame carries only UTF-8, and no secret is anything else.
+    withheld = {
+        name: value
+        for name, value in os.environ.items()
+        if name not in environment and not re.search("[\ud800-\udfff]", name + value)
+    }
+    file = str(target.file.absolute()) if target.file else None
+    give(Handover(config, companion, file, withheld), environment)
 
 
 def _from_options(
@@ -111,7 +93,7 @@ def _from_options(
         table["telegram"] = telegram
     document = {"state_dir": str(state_dir), "agents": {name: table}}
     try:
-        return _ready(build_config(document, Path.cwd()))
+        return ready(build_config(document, Path.cwd()), os.environ)
     except ConfigError as error:
         if option := OPTION_OF_KEY.get(error.key[-1]):
             raise Quit(Exit.USAGE, f"{option} {error.problem}") from None

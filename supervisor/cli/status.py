@@ -1,23 +1,37 @@
 """`holdfast status` and `holdfast restart`: a host's actors."""
 
+from collections.abc import Sequence
+
 import click
 
 from holdfast.protocol.client import Client
-from holdfast.protocol.messages.control import ActorStatus
+from holdfast.protocol.messages.control import ActorStatus, HostStatus, Problem
+from holdfast.supervisor.cli.exits import Exit, Quit
 from holdfast.supervisor.cli.options import Target, agent_option, json_option, target_options, utf8
 from holdfast.supervisor.cli.output import age, show, show_json, show_table
+
+ACTOR_HEADING = ["AGENT", "ACTOR", "PID", "STATE", "FOR", "RESTARTS", "LAST SUCCESS"]
 
 
 @click.command()
 @target_options
 @json_option
 def status(target: Target, as_json: bool) -> None:
-    """Show the agents and their actors."""
+    """Show the agents and their actors.
+
+    As a health check: it exits with 6 if something is down, and with 3 if holdfast is not running.
+    """
     with Client(target.state_dir) as client:
         host = client.status()
     if as_json:
         show_json(host)
-        return
+    else:
+        _show_host(host, target)
+    if not host.is_healthy:
+        raise Quit(Exit.UNHEALTHY)
+
+
+def _show_host(host: HostStatus, target: Target) -> None:
     show(f"holdfast {host.version} is {'stopping' if host.stopping else 'running'}, pid {host.pid}")
     show()
     show_table(
@@ -28,10 +42,7 @@ def status(target: Target, as_json: bool) -> None:
         ],
     )
     show()
-    _show_actors(host.actors)
-    for agent in host.agents:
-        if agent.trouble:
-            show(f"\n{agent.name}: {agent.trouble}", colour="red")
+    _show_actors(host.actors, host.problems)
     if any(agent.holds for agent in host.agents):
         show(f"\nSomething waits for a decision: holdfast holds{target.flags}", colour="yellow")
 
@@ -57,14 +68,26 @@ def restart(target: Target, actor: str, agent: str | None, as_json: bool) -> Non
         show(f"No {actor} is running now. One starts when it is needed.")
 
 
-def _show_actors(actors: list[ActorStatus]) -> None:
-    show_table(
-        ["AGENT", "ACTOR", "PID", "STATE", "FOR", "RESTARTS"],
-        [[a.agent, _label(a), a.pid, a.state, age(a.since_ms), a.restarts] for a in actors],
-    )
-    for actor in actors:
-        if actor.trouble:
-            show(f"\n{actor.agent}, {_label(actor)}: {actor.trouble}", colour="red")
+def _show_actors(actors: list[ActorStatus], problems: Sequence[Problem] = ()) -> None:
+    show_table(ACTOR_HEADING, [actor_row(actor) for actor in actors])
+    for text, colour in complaints(actors, problems):
+        show(f"\n{text}", colour=colour)
+
+
+def actor_row(actor: ActorStatus) -> list[object]:
+    success = actor.succeeded_ms and f"{age(actor.succeeded_ms)} ago"
+    since = age(actor.since_ms)
+    return [actor.agent, _label(actor), actor.pid, actor.state, since, actor.restarts, success]
+
+
+def complaints(actors: list[ActorStatus], problems: Sequence[Problem]) -> list[tuple[str, str]]:
+    """What is down, then the lesser troubles, each with its colour."""
+    down = {(problem.agent, problem.part) for problem in problems}
+    return [(f"{p.agent}, {p.part} is down: {p.cause}", "red") for p in problems] + [
+        (f"{actor.agent}, {_label(actor)}: {actor.trouble}", "yellow")
+        for actor in actors
+        if actor.trouble and (actor.agent, actor.name) not in down
+    ]
 
 
 def _label(actor: ActorStatus) -> str:

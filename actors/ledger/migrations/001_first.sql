@@ -96,6 +96,7 @@ CREATE TABLE leases (
     conversation   INTEGER NOT NULL UNIQUE REFERENCES conversations,
     state          TEXT NOT NULL,
     resumable      INTEGER NOT NULL DEFAULT 0,
+    outdated       INTEGER NOT NULL DEFAULT 0,  -- a reload has changed its settings
     idle_since_ms  INTEGER
 ) STRICT;
 
@@ -351,6 +352,13 @@ CREATE TABLE chores (
     kind     TEXT NOT NULL,
     chat     TEXT NOT NULL,
     text     TEXT NOT NULL
+) STRICT;
+
+-- A row lives until the supervisor has replied.
+CREATE TABLE petitions (
+    receipt   INTEGER PRIMARY KEY REFERENCES receipts,
+    kind      TEXT NOT NULL,
+    argument  TEXT NOT NULL
 ) STRICT;
 
 CREATE TABLE spending (

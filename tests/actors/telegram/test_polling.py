@@ -21,7 +21,7 @@ class Script:
 
     async def run(self):
         with trio.CancelScope() as self._scope:
-            await poll(self, self.store, self.troubles.append)
+            await poll(self, self.store, self.troubles.append, lambda: None)
         self.gaps_s = [later - earlier for earlier, later in itertools.pairwise(self._times)]
         return self
 

@@ -1,0 +1,48 @@
+"""Which of the ledger's events are logged, and with the ids that lead from one to the next."""
+
+from collections.abc import Sequence
+
+from holdfast.protocol.frames import Event
+from holdfast.protocol.log import log
+
+_ROUTINE = {
+    "receipt.refused",
+    "turn.dispatching",
+    "turn.completed",
+    "hold.closed",
+    "letter.repeated",
+    "letter.skipped",
+    "site.set_aside",
+    "control.finished",
+    "delivery.sent",
+    "owner.restart",
+}
+_TROUBLING = {
+    "hold.opened",
+    "conversation.parked",
+    "guest.flooding",
+    "control.unverified",
+    "delivery.rejected",
+    "delivery.unknown",
+    "delivery.exhausted",
+}
+
+
+def record(events: Sequence[Event]) -> None:
+    """Log what one commit did. A turn's start names its receipts, and its end its deliveries."""
+    for event in events:
+        fields = event.fields
+        if event.name == "turn.dispatching":
+            fields = fields | {"receipt": _ids(events, "receipt.delivered", fields["turn"])}
+        elif event.name == "turn.completed":
+            fields = fields | {"delivery": _ids(events, "delivery.pending", fields["turn"])}
+        if event.name in _ROUTINE:
+            log.info(event.name, **fields)
+        elif event.name in _TROUBLING:
+            log.warning(event.name, **fields)
+
+
+def _ids(events: Sequence[Event], name: str, turn: int) -> str | None:
+    subject = name.partition(".")[0]
+    found = (e.fields[subject] for e in events if e.name == name and e.fields.get("turn") == turn)
+    return ",".join(map(str, found)) or None

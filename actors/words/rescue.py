@@ -1,0 +1,97 @@
+"""Words for `/status all`, `/logs` and `/restart`."""
+
+from collections.abc import Iterable, Sequence
+
+from holdfast.actors.words.budgets import figures
+from holdfast.actors.words.phrases import count, duration, excerpt, paragraphs, quote
+from holdfast.protocol.messages.control import ActorState, ActorStatus, Problem
+from holdfast.protocol.messages.overview import Overview, QueueLine
+from holdfast.protocol.records import Action, Button, Message, Span, Style
+
+LISTED = 10
+LOG_LINES = 100
+
+LOGS_USAGE = Message(f"Write /logs, or /logs and a number of lines up to {LOG_LINES}.")
+NO_LOGS = Message("Nothing has gone wrong since holdfast started.")
+NOTHING_TO_RESTART = Message("Nothing to restart: no such process is older than your command.")
+
+
+def no_such_actor(names: Iterable[str]) -> Message:
+    return Message(
+        f"Write /restart, or /restart and one of: {', '.join(names)}. "
+        "Only session interrupts running turns."
+    )
+
+
+def restarted(actors: Sequence[ActorStatus]) -> Message:
+    if actors[0].name == "session":
+        return Message(
+            f"Ended {count(len(actors), 'session')}. A turn that was running is held: see /holds."
+        )
+    failed = [actor for actor in actors if actor.state is not ActorState.RUNNING]
+    return Message(
+        paragraphs(
+            f"Restarted {', '.join(actor.name for actor in actors)}. No turn was interrupted.",
+            *(f"{actor.name} is not back: {actor.trouble or actor.state}" for actor in failed),
+        )
+    )
+
+
+def logs(lines: Iterable[str]) -> Message:
+    text = "\n".join(lines)
+    return Message(text, spans=(Span(Style.BLOCK, 0, len(text)),)) if text else NO_LOGS
+
+
+def everything(
+    overview: Overview, actors: Sequence[ActorStatus], problems: Sequence[Problem], now_ms: int
+) -> Message:
+    def since(then_ms: int) -> str:
+        return duration((now_ms - then_ms) / 1000)
+
+    def of_actor(actor: ActorStatus) -> str:
+        facts = [f"{actor.name}: {actor.state} for {since(actor.since_ms)}"]
+        facts += [f"last success {since(actor.succeeded_ms)} ago"] if actor.succeeded_ms else []
+        facts += [count(actor.restarts, "restart")] if actor.restarts else []
+        return ", ".join(facts) + (f". {excerpt(actor.trouble, 200)}" if actor.trouble else "")
+
+    turns = [
+        f"{turn.route}, {since(turn.since_ms)}"
+        f"{', waiting for approval' if turn.asking else ''}: {quote(turn.text)}"
+        for turn in overview.turns
+    ]
+    unsent = [
+        f"{line.route}: {count(line.waiting, 'message')}, for {since(line.oldest_ms)}"
+        for line in overview.outbox
+    ]
+    held = [
+        f"{hold.route}, {hold.reason.replace('_', ' ')}: "
+        + ", ".join(f"/{action} {hold.id}" for action in hold.actions)
+        for hold in overview.holds
+    ]
+    fences = [hold for hold in overview.holds if Action.UNFENCE in hold.actions][:LISTED]
+    text = paragraphs(
+        _section("Down", [f"{p.part}: {excerpt(p.cause, 200)}" for p in problems])
+        or f"{overview.agent} is healthy.",
+        _section("Actors", [of_actor(actor) for actor in actors if actor.name != "session"]),
+        _section("Running", turns) or "No turn is running.",
+        _section("Queues", [f"{line.route}: {standing(line)}" for line in overview.queues]),
+        _section("Held", held),
+        _section("Not yet sent", unsent),
+        f"Today: {figures(overview.spent)}.",
+    )
+    return Message(text, tuple(Button(f"Unfence {h.id}", f"/unfence {h.id}") for h in fences))
+
+
+def standing(line: QueueLine) -> str:
+    facts = (
+        f"{line.waiting} waiting",
+        "paused" if line.paused else None,
+        "fenced" if line.fenced else None,
+        line.parked and excerpt(line.parked, 200),
+    )
+    return ", ".join(filter(None, facts))
+
+
+def _section(title: str, lines: Sequence[str]) -> str | None:
+    more = ["and more"] if len(lines) > LISTED else []
+    return "\n".join([f"{title}:", *(f"• {x}" for x in lines[:LISTED]), *more]) if lines else None

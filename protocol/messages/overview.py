@@ -1,0 +1,60 @@
+"""All that goes on in one agent, for `holdfast top`, the metrics and `/status all`."""
+
+from holdfast.protocol.frames import Request
+from holdfast.protocol.messages.spending import Account
+from holdfast.protocol.records import Hold, Record, Route
+from holdfast.protocol.states import TurnState
+
+
+class TurnLine(Record, frozen=True):
+    id: int
+    route: Route
+    state: TurnState
+    since_ms: int
+    asking: bool  # it waits on an approval
+    text: str  # the start of its first input
+
+
+class QueueLine(Record, frozen=True):
+    """A conversation that has inputs waiting, or that would not run one."""
+
+    conversation: int
+    route: Route
+    waiting: int
+    oldest_ms: int | None
+    paused: bool
+    fenced: bool
+    parked: str | None
+
+
+class OutboxLine(Record, frozen=True):
+    """What has yet to be sent to one route."""
+
+    route: Route
+    waiting: int
+    oldest_ms: int
+    cause: str | None  # of a failed attempt
+
+
+class Totals(Record, frozen=True):
+    """Since the ledger was made."""
+
+    inputs: int = 0
+    turns: int = 0
+    messages: int = 0
+
+
+class Overview(Record, frozen=True):
+    """Each list has the oldest first, and at most 50 lines."""
+
+    agent: str
+    turns: list[TurnLine]
+    queues: list[QueueLine]
+    holds: list[Hold]
+    outbox: list[OutboxLine]
+    spent: Account
+    totals: Totals
+
+
+class ReadOverview(Request[Overview], frozen=True):
+    agent: str | None = None

@@ -1,0 +1,69 @@
+"""What a new configuration changes: which settings, and whom each concerns."""
+
+from collections.abc import Collection, Iterator
+
+from msgspec import Struct
+
+from holdfast.protocol.config import Agent, Config
+from holdfast.protocol.config_tables import dotted
+from holdfast.supervisor import roster
+
+CHANNELS = "channels"  # stands for each chat platform's actor
+
+# Who reads an agent's setting. One that is not listed concerns every actor.
+_READERS: dict[str, Collection[str]] = {
+    **dict.fromkeys(
+        ("command", "preset", "env", "mode", "rules", "memory_prompt_kb", "run_as"), ("session",)
+    ),
+    **dict.fromkeys(("tools", "mcp_servers"), ("session",)),
+    **dict.fromkeys(("start_timeout_s", "inactivity_timeout_s", "turn_timeout_s"), ("session",)),
+    **dict.fromkeys(
+        ("max_processes", "idle_timeout_s", "after_hold", "dispatch_mode", "queue_limit"),
+        ("dispatcher",),
+    ),
+    **dict.fromkeys(("cwd", "routes", "projects"), ("ledger", "dispatcher", "session")),
+    **dict.fromkeys(("approvals", "budget"), ("ledger", "dispatcher")),
+    **dict.fromkeys(("timezone", "schedules"), ("ledger", "scheduler")),
+    "approval_timeout_s": ("ledger", "session"),
+    "pause_root": ("ledger", "pause"),
+    "voice": ("dispatcher", CHANNELS),
+    "max_file_mb": (CHANNELS,),
+    "max_attachments_mb": ("session", CHANNELS),
+    "mail": ("ledger", "dispatcher", "session", "mail", "mailstop", "arrival", "site"),
+    "guests": ("ledger", "dispatcher", "session", "site"),
+    "site": ("ledger", "dispatcher", "site"),
+    "retention_days": ("ledger", "scheduler"),
+}
+
+
+def settings(old: Config, new: Config) -> list[str]:
+    """The keys whose values differ, without the values: they may be secrets."""
+    keys: list[tuple[str, ...]] = [(name,) for name in _differing(old, new) if name != "agents"]
+    for name, agent in new.agents.items():
+        if name in old.agents:
+            keys += [("agents", name, key) for key in _differing(old.agents[name], agent)]
+        else:
+            keys.append(("agents", name))
+    return [dotted(key) for key in keys]
+
+
+def concerned(old: Config, new: Config, name: str) -> set[str]:
+    """The actors of an agent that would go on with a setting that is no longer so."""
+    before, after = old.agents[name], new.agents[name]
+    actors = {actor for key in _differing(before, after) for actor in _readers(key, before, after)}
+    if before.access != after.access:
+        actors |= {"ledger", "dispatcher"}
+    if old.heartbeat_timeout_s != new.heartbeat_timeout_s:
+        actors.update(roster.permanent(after))
+    return actors
+
+
+def _readers(key: str, before: Agent, after: Agent) -> Collection[str]:
+    if key in before.channels or key in after.channels:
+        return (key,)
+    readers = _READERS.get(key, ("session", *roster.permanent(after)))
+    return (*readers, *after.channels) if CHANNELS in readers else readers
+
+
+def _differing(old: Struct, new: Struct) -> Iterator[str]:
+    return (name for name in new.__struct_fields__ if getattr(old, name) != getattr(new, name))

@@ -1,0 +1,86 @@
+"""What `holdfast top` shows, as lines."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from holdfast.actors.words.budgets import figures
+from holdfast.actors.words.phrases import excerpt
+from holdfast.actors.words.rescue import standing
+from holdfast.protocol.messages.control import Snapshot
+from holdfast.protocol.messages.overview import Overview, TurnLine
+from holdfast.protocol.states import TurnState
+from holdfast.supervisor.cli.output import age, harmless, table
+from holdfast.supervisor.cli.status import ACTOR_HEADING, actor_row, complaints
+
+Rows = list[list[object]]
+
+
+class Line(NamedTuple):
+    text: str
+    colour: str | None = None
+
+
+def board(snapshot: Snapshot) -> list[Line]:
+    """What needs a person comes first, since a small window cuts the end off."""
+    host, views = snapshot.host, snapshot.overviews
+    verdict = "stopping" if host.stopping else "healthy" if host.is_healthy else "not healthy"
+    title = f"holdfast {host.version}, pid {host.pid}: {verdict}"
+    spent = {view.agent: figures(view.spent) for view in views}
+    agents: Rows = [
+        [a.name, a.running, a.queued, a.holds, a.undelivered, spent.get(a.name)]
+        for a in host.agents
+    ]
+    lines = [
+        Line(title, "green" if host.is_healthy else "red"),
+        *(Line(*each) for each in complaints(host.actors, host.problems)),
+        *_section(["AGENT", "RUNNING", "QUEUED", "HOLDS", "UNDELIVERED", "SPENT TODAY"], agents),
+        *_section(["HOLD", "AGENT", "ROUTE", "FOR", "REASON", "TEXT"], _holds(views), "yellow"),
+        *_section(["TURN", "AGENT", "ROUTE", "FOR", "STATE", "INPUT"], _turns(views)),
+        *_section(["QUEUE", "AGENT", "OLDEST", "STATE"], _queues(views)),
+        *_section(["DELIVERY TO", "AGENT", "WAITING", "OLDEST", "LAST FAILURE"], _outbox(views)),
+        *_section(ACTOR_HEADING, [actor_row(actor) for actor in host.actors]),
+    ]
+    return [Line(harmless(text).replace("\n", " "), colour) for text, colour in lines]
+
+
+def _section(heading: Sequence[str], rows: Rows, colour: str | None = None) -> list[Line]:
+    head, *body = table(heading, rows)
+    return [Line(""), Line(head, "cyan"), *(Line(row, colour) for row in body)] if rows else []
+
+
+def _holds(views: list[Overview]) -> Rows:
+    return [
+        [hold.id, view.agent, hold.route, age(hold.opened_ms), hold.reason, excerpt(hold.text)]
+        for view in views
+        for hold in view.holds
+    ]
+
+
+def _turns(views: list[Overview]) -> Rows:
+    return [
+        [turn.id, view.agent, turn.route, age(turn.since_ms), _doing(turn), excerpt(turn.text)]
+        for view in views
+        for turn in view.turns
+    ]
+
+
+def _doing(turn: TurnLine) -> str:
+    if turn.state is TurnState.PREPARED:
+        return "starting"
+    return "asking" if turn.asking else "working"
+
+
+def _queues(views: list[Overview]) -> Rows:
+    return [
+        [line.route, view.agent, line.oldest_ms and age(line.oldest_ms), standing(line)]
+        for view in views
+        for line in view.queues
+    ]
+
+
+def _outbox(views: list[Overview]) -> Rows:
+    return [
+        [to.route, view.agent, to.waiting, age(to.oldest_ms), to.cause and excerpt(to.cause)]
+        for view in views
+        for to in view.outbox
+    ]

@@ -1,0 +1,44 @@
+"""`holdfast top`: a live view of a host."""
+
+import sys
+from pathlib import Path
+
+import click
+
+from holdfast.protocol.client import Client, NotRunning
+from holdfast.protocol.frames import Refusal
+from holdfast.supervisor.cli.board import Line, board
+from holdfast.supervisor.cli.options import Target, json_option, target_options
+from holdfast.supervisor.cli.output import sentence, show, show_json
+
+
+@click.command()
+@target_options
+@click.option("--once", is_flag=True, help="Print one view and exit, as it does into a pipe.")
+@json_option
+def top(target: Target, once: bool, as_json: bool) -> None:
+    """Watch actors, turns, queues, holds, deliveries and spend.
+
+    The arrow and page keys scroll, and q leaves.
+    """
+    if not (once or as_json) and sys.stdin and sys.stdin.isatty() and sys.stdout.isatty():
+        from holdfast.supervisor.cli.screen import watch
+
+        state_dir = target.state_dir
+        watch(lambda: _look(state_dir))
+        return
+    with Client(target.state_dir) as client:
+        snapshot = client.snapshot()
+    if as_json:
+        show_json(snapshot)
+    else:
+        for line in board(snapshot):
+            show(line.text, colour=line.colour)
+
+
+def _look(state_dir: Path) -> list[Line]:
+    try:
+        with Client(state_dir) as client:
+            return board(client.snapshot())
+    except (NotRunning, Refusal) as error:
+        return [Line(f"{error if isinstance(error, NotRunning) else sentence(error)}", "red")]

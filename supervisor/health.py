@@ -1,0 +1,40 @@
+"""Whether a host does its job: the one judgement behind `status`, the metrics and the alerts."""
+
+from collections.abc import Iterable
+
+from holdfast.actors.words.phrases import duration
+from holdfast.protocol.config import Config
+from holdfast.protocol.messages.control import ActorState, ActorStatus, AgentStatus, Problem
+
+SILENCE_S = 90  # more than two of a channel's polls or pings
+START_S = 10
+
+
+def problems(
+    config: Config, actors: Iterable[ActorStatus], agents: Iterable[AgentStatus], now_ms: int
+) -> list[Problem]:
+    """At most one for each part. A hold is none: it waits for a person by design."""
+    causes = {}
+    for agent in agents:
+        if agent.trouble:
+            causes[agent.name, "agent" if agent.ledger_uuid else "ledger"] = agent.trouble
+    for actor in actors:
+        is_channel = actor.name in config.agents[actor.agent].channels
+        if actor.name != "session" and (cause := _cause(actor, is_channel, now_ms)):
+            causes[actor.agent, actor.name] = cause
+    return [Problem(agent, part, cause) for (agent, part), cause in causes.items()]
+
+
+def _cause(actor: ActorStatus, is_channel: bool, now_ms: int) -> str | None:
+    age_s = (now_ms - actor.since_ms) / 1000
+    is_running = actor.state is ActorState.RUNNING
+    if actor.state is ActorState.FAILING or (not is_running and age_s > START_S):
+        return actor.trouble or f"It has been {actor.state} for {duration(age_s)}."
+    if not is_channel:
+        return actor.trouble if is_running else None
+    # A channel's trouble may be one lost poll or one chat, and a stalled channel names none.
+    if actor.succeeded_ms is None:
+        return actor.trouble or ("It has never got through." if age_s > SILENCE_S else None)
+    if (silent_s := (now_ms - actor.succeeded_ms) / 1000) > SILENCE_S:
+        return f"Its last success was {duration(silent_s)} ago. {actor.trouble or ''}".strip()
+    return None

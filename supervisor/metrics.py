@@ -1,0 +1,101 @@
+"""The Prometheus metrics. Labels name agents and actors, and never a chat or a person."""
+
+from collections.abc import Iterable, Iterator
+
+from prometheus_client import CollectorRegistry, generate_latest
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
+
+from holdfast.protocol.clock import now_ms
+from holdfast.protocol.messages.control import Snapshot
+from holdfast.supervisor.control import Control
+
+HELP = {
+    "healthy": "Whether nothing of the agent is down.",
+    "actor_up": "Whether the actor does its job. A channel is judged by its last success.",
+    "actor_restarts_total": "Restarts of the actor.",
+    "channel_last_success_timestamp_seconds": "When the channel last got through to its platform.",
+    "sessions": "Live agent processes.",
+    "turns_running": "Turns that the agent is working on.",
+    "inputs_queued": "Inputs that wait for a turn.",
+    "conversations_paused": "Paused conversations.",
+    "approvals_open": "Requests for permission that wait for an answer.",
+    "holds_open": "Holds that wait for a decision.",
+    "messages_undelivered": "Messages that have yet to be sent.",
+    "oldest_turn_seconds": "The age of the oldest open turn.",
+    "oldest_queued_seconds": "The age of the oldest waiting input outside a pause.",
+    "oldest_hold_seconds": "The age of the oldest open hold.",
+    "oldest_undelivered_seconds": "The age of the oldest message that has yet to be sent.",
+    "inputs_total": "Inputs that were stored.",
+    "turns_total": "Turns that were prepared.",
+    "messages_total": "Messages that were put in the outbox.",
+    "spent_today_tokens": "Tokens that the agent has reported today.",
+    "spent_today_money": "What those cost, in the budget's currency.",
+    "budget_used_ratio": "Today's spending over the agent's stricter limit, or 0 with no limit.",
+}
+
+Sample = tuple[str, dict[str, str], float | None]
+
+
+async def page(control: Control) -> bytes:
+    return render(await control.snapshot(), now_ms())
+
+
+def render(snapshot: Snapshot, at_ms: int) -> bytes:
+    families: dict[str, CounterMetricFamily | GaugeMetricFamily] = {}
+    for name, labels, value in (*_of_host(snapshot), *_of_ledgers(snapshot, at_ms)):
+        if value is not None:  # what is not known is absent, not 0
+            kind = CounterMetricFamily if name.endswith("_total") else GaugeMetricFamily
+            if name not in families:
+                families[name] = kind(f"holdfast_{name}", HELP[name], labels=list(labels))
+            families[name].add_metric(list(labels.values()), value)
+
+    class Gathered(Collector):
+        def collect(self) -> Iterable[Metric]:
+            return families.values()
+
+    registry = CollectorRegistry()
+    registry.register(Gathered())
+    return generate_latest(registry)
+
+
+def _of_host(snapshot: Snapshot) -> Iterator[Sample]:
+    host = snapshot.host
+    down = {(problem.agent, problem.part) for problem in host.problems}
+    for actor in host.actors:
+        if actor.name != "session":
+            labels = {"agent": actor.agent, "actor": actor.name}
+            yield "actor_up", labels, (actor.agent, actor.name) not in down
+            yield "actor_restarts_total", labels, actor.restarts
+            success_s = actor.succeeded_ms and actor.succeeded_ms / 1000
+            yield "channel_last_success_timestamp_seconds", labels, success_s
+    for agent in host.agents:
+        labels = {"agent": agent.name}
+        sessions = sum((a.agent, a.name) == (agent.name, "session") for a in host.actors)
+        yield "healthy", labels, all(name != agent.name for name, _ in down)
+        yield "sessions", labels, sessions
+        yield "turns_running", labels, agent.running
+        yield "inputs_queued", labels, agent.queued
+        yield "conversations_paused", labels, agent.paused
+        yield "approvals_open", labels, agent.approvals
+        yield "holds_open", labels, agent.holds
+        yield "messages_undelivered", labels, agent.undelivered
+
+
+def _of_ledgers(snapshot: Snapshot, at_ms: int) -> Iterator[Sample]:
+    def age_s(times_ms: Iterable[int | None]) -> float:
+        return max(at_ms - min(filter(None, times_ms), default=at_ms), 0) / 1000
+
+    for view in snapshot.overviews:
+        labels = {"agent": view.agent}
+        unpaused = (line.oldest_ms for line in view.queues if not line.paused)
+        yield "oldest_turn_seconds", labels, age_s(turn.since_ms for turn in view.turns)
+        yield "oldest_queued_seconds", labels, age_s(unpaused)
+        yield "oldest_hold_seconds", labels, age_s(hold.opened_ms for hold in view.holds)
+        yield "oldest_undelivered_seconds", labels, age_s(line.oldest_ms for line in view.outbox)
+        yield "inputs_total", labels, view.totals.inputs
+        yield "turns_total", labels, view.totals.turns
+        yield "messages_total", labels, view.totals.messages
+        yield "spent_today_tokens", labels, view.spent.tokens
+        yield "spent_today_money", labels | {"currency": view.spent.currency}, view.spent.money
+        yield "budget_used_ratio", labels, view.spent.share(with_estimates=False)
