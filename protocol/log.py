@@ -33,10 +33,11 @@ def start_logging(
     )
 
     def render(logger: Any, method: str, fields: Any) -> str:
+        agent, is_routine = fields.get("agent"), fields["level"] == "info"
         line = redact(logfmt(logger, method, fields), hidden)
         line = _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], line)
-        if copy_to and fields["level"] != "info":
-            copy_to(fields.get("agent"), _shortened(line))
+        if copy_to and not is_routine:
+            copy_to(agent, _shortened(line))
         return line
 
     def add_context(_logger: Any, _method: str, fields: Any) -> Any:

@@ -29,9 +29,9 @@ _READERS: dict[str, Collection[str]] = {
     "voice": ("dispatcher", CHANNELS),
     "max_file_mb": (CHANNELS,),
     "max_attachments_mb": ("session", CHANNELS),
-    "mail": ("ledger", "dispatcher", "session", "mail", "mailstop", "arrival", "site"),
-    "guests": ("ledger", "dispatcher", "session", "site"),
-    "site": ("ledger", "dispatcher", "site"),
+    "mail": ("ledger", "dispatcher", "scheduler", "session", "mail", "mailstop", "arrival"),
+    "guests": ("ledger", "dispatcher", "session"),
+    "site": ("ledger", "dispatcher", "scheduler", "site"),
     "retention_days": ("ledger", "scheduler"),
 }
 

@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING
 
 import trio
 from msgspec.structs import replace
-from holdfast.protocol.config_isolation import weaknesses
 
 from holdfast.protocol.config import Config
 from holdfast.protocol.config_file import load_config
+from holdfast.protocol.config_isolation import weaknesses
 from holdfast.protocol.config_tables import ConfigError, naming
 from holdfast.protocol.frames import Code, Refusal
 from holdfast.protocol.log import log

@@ -17,19 +17,27 @@ Page = Callable[[], Awaitable[bytes]]
 
 
 async def serve(listener: trio.SocketListener, page: Page) -> None:
-    async def attend() -> None:
-        while True:
-            try:
-                async with await listener.accept() as stream:
-                    with trio.move_on_after(EXCHANGE_S), suppress(trio.BrokenResourceError):
-                        await _exchange(stream, page)
-            except Exception:  # the supervisor is the one process that nobody restarts
-                log.exception("metrics.failed")
-                await trio.sleep(1)
+    places = trio.Semaphore(CLIENTS - 1)  # besides the one for the next client
+
+    async def attend(stream: trio.SocketStream) -> None:
+        try:
+            async with stream:
+                with trio.move_on_after(EXCHANGE_S), suppress(trio.BrokenResourceError):
+                    await _exchange(stream, page)
+        except Exception:  # the supervisor is the one process that nobody restarts
+            log.exception("metrics.failed")
+        places.release()
 
     async with listener, trio.open_nursery() as nursery:
-        for _ in range(CLIENTS):
-            nursery.start_soon(attend)
+        while True:
+            try:
+                stream = await listener.accept()
+            except OSError as error:
+                log.error("metrics.failed", cause=str(error))
+                await trio.sleep(EXCHANGE_S)
+            else:
+                nursery.start_soon(attend, stream)
+                await places.acquire()
 
 
 async def _exchange(stream: trio.SocketStream, page: Page) -> None:

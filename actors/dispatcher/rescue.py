@@ -1,11 +1,11 @@
 """The commands with which the owner looks after the agent from a chat."""
 
 from holdfast.actors.dispatcher.occasion import Occasion
-from holdfast.protocol.routing import Role
 from holdfast.actors.words.inputs import OWNER_ONLY
 from holdfast.actors.words.pairing import PRIVATE_ONLY
 from holdfast.protocol.messages.dispatch import Decide
 from holdfast.protocol.messages.petitions import BeginPetition, PetitionKind
+from holdfast.protocol.routing import Role
 
 
 def petition(kind: PetitionKind, occasion: Occasion, argument: str) -> Decide:

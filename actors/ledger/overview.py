@@ -22,7 +22,7 @@ def read_overview(request: ReadOverview, books: Books) -> Overview:
         "ORDER BY id LIMIT ?",
         LINES,
     )
-    last_ids = dict(books.rows("SELECT name, seq FROM sqlite_sequence"))
+    last_ids: dict[str, int] = dict(books.rows("SELECT name, seq FROM sqlite_sequence"))
     return Overview(
         books.launch.agent_name,
         _turns(books),

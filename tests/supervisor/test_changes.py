@@ -1,0 +1,44 @@
+"""Whom a changed setting concerns."""
+
+import re
+from pathlib import Path
+
+import pytest
+from msgspec.structs import replace
+
+from holdfast.protocol.config import Agent, Config, Mail, Site
+from holdfast.protocol.config_channels import DingTalk, Feishu, Telegram
+from holdfast.supervisor import changes, roster
+
+ACTORS = Path(__file__).parents[2] / "actors"
+AGENT = Agent(
+    telegram=Telegram(),
+    dingtalk=DingTalk(),
+    feishu=Feishu(),
+    mail=Mail(),
+    site=Site(),
+    pause_root="p",
+)
+
+
+def concerned(**settings):
+    old, new = (Config(agents={"main": each}) for each in (AGENT, replace(AGENT, **settings)))
+    return changes.concerned(old, new, "main")
+
+
+def test_a_new_token_concerns_only_its_channel_and_a_new_user_also_the_gates():
+    assert concerned(telegram=Telegram(token="1:new")) == {"telegram"}
+    assert concerned(telegram=Telegram(owner=7)) == {"telegram", "ledger", "dispatcher"}
+
+
+@pytest.mark.parametrize("actor", ["session", *roster.permanent(AGENT)])
+def test_an_actor_is_restarted_for_every_setting_that_its_code_names(actor):
+    files = [*ACTORS.glob(f"{actor}.py"), *ACTORS.glob(f"{actor}/*.py")]
+    files += ACTORS.glob("channel/*.py") if actor in AGENT.channels else []
+    named = {name for file in files for name in re.findall(r"agent\.(\w+)", file.read_text())}
+    settings = named & set(Agent.__struct_fields__) - AGENT.channels.keys()
+
+    missed = {name for name in settings if actor not in concerned(**{name: object()})}
+
+    assert files
+    assert not missed, "add the actor to these in supervisor/changes.py"
