@@ -24,7 +24,7 @@ _READERS: dict[str, Collection[str]] = {
     **dict.fromkeys(("cwd", "routes", "projects"), ("ledger", "dispatcher", "session")),
     **dict.fromkeys(("approvals", "budget"), ("ledger", "dispatcher")),
     **dict.fromkeys(("timezone", "schedules"), ("ledger", "scheduler")),
-    "approval_timeout_s": ("ledger", "session"),
+    "approval_timeout_s": ("ledger", "dispatcher", "session"),
     "pause_root": ("ledger", "pause"),
     "voice": ("dispatcher", CHANNELS),
     "max_file_mb": (CHANNELS,),

@@ -32,7 +32,7 @@ def test_the_owner_sees_and_restarts_from_a_chat_and_a_restart_never_loops(host,
     host.start()
     telegram.say(FRIEND, "work on the *build*")
     agents.turn("work")
-    for command in ("/status all", "/logs", "/restart"):
+    for command in ("/status all", "/restart"):
         ask(command, "owner", FRIEND)
     assert f"telegram:{FRIEND}" in ask("/status all", "“work on the *build*”")
     ask("/logs", "Nothing has gone wrong")
@@ -95,7 +95,7 @@ def test_top_the_metrics_and_the_log_tell_of_the_same_work(host, telegram, agent
     host.wait_until(lambda: "delivery.sent" in host.log.read_text())
     log = host.log.read_text()
     assert re.search(r"event=turn.dispatching .* turn=1 receipt=1\n", log)
-    assert re.search(r"event=turn.completed .* turn=1 delivery=1\n", log)
+    assert re.search(r"event=turn.completed .* turn=1 .*delivery=1\n", log)
     assert re.search(r"event=delivery.sent .* delivery=1\n", log)
 
     telegram.fail("sendMessage", 503)

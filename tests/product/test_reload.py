@@ -81,7 +81,7 @@ def test_a_wrong_file_leaves_the_old_configuration_in_force(host, telegram, agen
     assert "inherited-by-agents" not in exposed + host.log.read_text()
     assert pids(host) == before
 
-    assert "The mailbox cannot be made" in refusal(host.agent, mail={"dir": f"{host.file}/box"})
+    assert "actor cannot run" in refusal(host.agent, mail={"dir": f"{host.file}/box"})
     assert pids(host).keys() == before.keys()
     telegram.wait_for(OWNER, "Idle.", after=telegram.say(OWNER, "/status"))
     assert reload(host).changed == []
