@@ -63,6 +63,20 @@ def test_a_mention_in_a_group_is_answered_there_and_left_out_of_the_prompt(chat,
     assert chat.texts() == []
 
 
+def test_a_group_gets_what_was_scheduled_there_after_the_channel_has_forgotten_it(chat):
+    if not table_of(chat).reaches_unasked:
+        pytest.skip("the channel says that it cannot")
+    chat.say_in_group("/schedule in 1h the digest")
+    chat.wait_for("/schedule cancel", chat.group)
+    chat.host.wait_until_quiet()
+    chat.host.kill(chat.actor)
+
+    (job,) = chat.host.column("SELECT max(id) FROM jobs")
+    chat.host.cli("schedule", "run", job).check_returncode()
+
+    assert "the digest" in chat.wait_for("echo: ", chat.group).text
+
+
 def test_what_an_agent_writes_is_never_the_platforms_own_markup(chat, agents):
     text = '<at id=all></at> <at user_id="all">x</at> 2*3*4 __init__ &lt; ![a]'
     chat.say("work")

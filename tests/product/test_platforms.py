@@ -7,6 +7,7 @@ from urllib.parse import unquote
 
 import pytest
 
+from holdfast.protocol.records import room_to
 from tests.rig.agents import Agents
 from tests.rig.host import Host
 from tests.simulators.dingtalk import DingTalk
@@ -101,3 +102,22 @@ def test_feishus_preview_outlives_a_crash_and_its_button_stops_the_turn(host, ag
 
     agents.wait_until(lambda: turn.cancelled)
     feishu.wait_until(lambda: card.id in feishu.recalled)
+
+
+def test_a_schedule_reaches_a_cold_group_on_every_platform(host, telegram, dingtalk, feishu):
+    telegram.open_chat(TELEGRAM_GROUP)
+    for platform in (dingtalk, feishu):
+        platform.say(platform.owner, "good night", group=platform.group)
+        platform.wait_for(platform.group, "good night")
+    host.wait_until_quiet()
+    for platform in (dingtalk, feishu):
+        platform.advance(3 * 3600)  # past each token's and webhook's end
+    groups = {"telegram": TELEGRAM_GROUP, "dingtalk": dingtalk.group, "feishu": feishu.group}
+
+    for name, group in groups.items():
+        words = ("in", "1s", "good morning", "--conversation", room_to(name, group))
+        host.cli("schedule", *words).check_returncode()
+
+    for platform, group in zip((telegram, dingtalk, feishu), groups.values(), strict=True):
+        platform.wait_for(group, "good morning")
+    assert dingtalk.sent(dingtalk.group)[-1].way == "to_group"
