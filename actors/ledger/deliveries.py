@@ -73,9 +73,9 @@ def split(request: Split, books: Books) -> None:
         return
     if request.refused:
         books.move(request.delivery, DeliveryState.PENDING)
-    channel, route, is_answer, receipt, turn, approval, whole, place = books.one(
-        "SELECT channel, route, is_answer, receipt, turn, approval, coalesce(whole, id), place "
-        "FROM outbox WHERE id = ?",
+    channel, route, is_answer, receipt, turn, approval, whole, place, repeats = books.one(
+        "SELECT channel, route, is_answer, receipt, turn, approval, coalesce(whole, id), place, "
+        "repeats FROM outbox WHERE id = ?",
         request.delivery,
     )
     first, *rest = request.parts
@@ -89,7 +89,7 @@ def split(request: Split, books: Books) -> None:
     books.audit("delivery.split", delivery=request.delivery, parts=len(request.parts))
     about = (is_answer, None, receipt, turn, approval, whole)
     for number, part in enumerate(rest, 1):
-        enqueue(books, Parcel(route, part, *about, f"{place}{number:04}"))
+        enqueue(books, Parcel(route, part, *about, f"{place}{number:04}", repeats))
     books.wake(topics.channel(channel))
 
 
@@ -147,6 +147,12 @@ def _settle(books: Books, delivery: int, outcome: SendOutcome) -> None:
         )
         if not _may_arrive_twice(books, delivery):
             outcome = NotSent(outcome.cause)
+    if isinstance(outcome, Unknown) and books.row(
+        "UPDATE outbox SET repeats = repeats - 1, unsure_ms = NULL WHERE id = ? AND repeats "
+        "RETURNING 1",
+        delivery,
+    ):
+        outcome = NotSent(outcome.cause)
     is_late = books.now_ms >= since_ms + DELIVERY_RETRY_S * 1000
     is_unsure = books.value("SELECT unsure_ms FROM outbox WHERE id = ?", delivery)
     if isinstance(outcome, NotSent) and is_late and is_unsure:

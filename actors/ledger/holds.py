@@ -33,6 +33,7 @@ from holdfast.protocol.states import DeliveryState, ReceiptState
 
 LISTED = 1000
 STRIKES = 3
+NOTICE_REPEATS = 8  # a hold that is told twice does no harm, and one that is not told does
 FIRST_REMINDER_MS = 3600 * 1000
 
 
@@ -50,10 +51,11 @@ def place(books: Books, kind: HoldKind, reason: HoldReason, route: Route, **abou
             hold_id,
         )
         books.wake(topics.SCHEDULER)
+        said, repeats = words.notice(hold), NOTICE_REPEATS
         if asked := visitors.receipt_behind(books, delivery):  # a guest cannot decide it
-            visitors.tell_keeper(books, route, words.notice(hold), asked)
+            visitors.tell_keeper(books, route, said, asked, repeats)
         else:
-            post(books, route, words.notice(hold), receipt=receipt, turn=turn, notice=reason)
+            post(books, route, said, receipt=receipt, turn=turn, notice=reason, repeats=repeats)
         firings.settle(books, receipt, "failed", f"held: {words.REASONS[reason]}")
     return hold
 

@@ -21,6 +21,7 @@ def post(
     approval: int | None = None,
     outcome: str | None = None,  # what has become of the input in the end, for programs
     notice: str = "notice",  # or else what has happened to it for now
+    repeats: int = 0,
 ) -> None:
     """Say something to a route, in the form that it takes."""
     platform_id, target = None, route
@@ -32,9 +33,8 @@ def post(
             receipt,
             turn,
         )
-    parcel = Parcel(
-        route, replace(message, reply_to=platform_id), is_answer, key, receipt, turn, approval
-    )
+    message = replace(message, reply_to=platform_id)
+    parcel = Parcel(route, message, is_answer, key, receipt, turn, approval, repeats=repeats)
     if channel_of(route) == MAIL:
         mailbox.forward(books, parcel, subject, outcome, notice)
     elif is_guest(target) or channel_of(route) == SITE:

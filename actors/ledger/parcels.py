@@ -18,6 +18,7 @@ class Parcel(NamedTuple):
     approval: int | None = None
     whole: int | None = None  # the message that it is a part of
     place: str = ""
+    repeats: int = 0  # how often it is sent again although it may have arrived
 
 
 def enqueue(books: Books, parcel: Parcel) -> None:

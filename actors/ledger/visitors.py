@@ -35,7 +35,7 @@ def forward(
     if notice == "parked":  # which the owner hears for any chat
         message = words.DELAYED
     elif outcome == "turn_failed" or notice != "notice":
-        tell_keeper(books, route, message, receipt)
+        tell_keeper(books, route, message, receipt, parcel.repeats)
         message = words.FAILED
     first = books.value("SELECT min(id) FROM receipts WHERE turn = ?", parcel.turn) or receipt
     if outcome in _ANSWERS:
@@ -60,8 +60,12 @@ def receipt_behind(books: Books, delivery: int | None) -> int | None:
     return found[0] if found and is_guest(found[1]) else None
 
 
-def tell_keeper(books: Books, route: Route, message: Message, receipt: int) -> None:
-    enqueue(books, Parcel(books.keeper, words.about(route, message), receipt=receipt))
+def tell_keeper(
+    books: Books, route: Route, message: Message, receipt: int, repeats: int = 0
+) -> None:
+    enqueue(
+        books, Parcel(books.keeper, words.about(route, message), receipt=receipt, repeats=repeats)
+    )
 
 
 def copy(books: Books, receipt: int, message: Message, what: str) -> None:

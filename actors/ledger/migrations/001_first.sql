@@ -401,6 +401,7 @@ CREATE TABLE outbox (
     due_ms       INTEGER NOT NULL,
     sending_ms   INTEGER,
     unsure_ms    INTEGER,                    -- of the first attempt that may have been taken
+    repeats      INTEGER NOT NULL DEFAULT 0, -- left, of those that may make it arrive twice
     cause        TEXT,
     platform_id  TEXT,
     message      TEXT NOT NULL               -- JSON

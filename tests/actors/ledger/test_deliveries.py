@@ -98,6 +98,21 @@ def test_a_notice_never_causes_a_notice(stage, fate):
     assert len(stage.holds()) == 1
 
 
+def test_a_holds_notice_that_may_not_have_arrived_is_repeated_but_not_without_end(stage):
+    stage.answered("hello")
+    stage.send(Unknown("500"))
+    stage.as_channel(BeginSend((notice := stage.due()[0]).id, notice.attempt))
+    stage.restart(new_run=True)
+
+    repeated = []
+    while due := stage.due():
+        stage.now_ms = due[0].due_ms
+        repeated.append(stage.send(Unknown("500")).message)
+
+    assert repeated == [notice.message] * 8
+    assert len(stage.holds()) == 1
+
+
 def test_the_parts_of_an_answer_go_in_order_and_only_a_failed_one_is_repeated(stage):
     stage.answered("long")
     stage.answered("later")
