@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/pip install --quiet --disable-pip-version-check --constraint deploy/constraints.txt
 
-.PHONY: run install test test-agents test-sdks bench lint format clean
+.PHONY: run install test test-agents test-sdks sweep chaos bench lint format clean
 
 # make run ARGS="--config holdfast.toml"
 run: install
@@ -20,6 +20,14 @@ test-agents: .venv/.test
 
 test-sdks: .venv/.test .venv/.sdks
 	$(BIN)/python -m tests.agents.isolated $(BIN)/pytest -m sdks tests/sdks $(ARGS)
+
+# make sweep ARGS="--scenarios mail --faults kill"
+sweep: .venv/.test
+	$(BIN)/python -m tests.proof.sweep $(ARGS)
+
+# make chaos ARGS="--seed 7"
+chaos: .venv/.test
+	$(BIN)/python -m tests.proof.chaos $(ARGS)
 
 bench: .venv/.test
 	$(BIN)/python -m tests.bench $(ARGS)

@@ -1,0 +1,193 @@
+"""The chaos run: `python -m tests.proof.chaos --help`.
+
+Inputs come from all sources at once while processes are killed and frozen and platforms fail.
+A seed fixes what is done and in which order; how that meets the host's work is up to the machine.
+"""
+
+import argparse
+import random
+import shutil
+import sys
+import tempfile
+import threading
+import time
+from collections import Counter, defaultdict
+from contextlib import suppress
+from pathlib import Path
+
+from holdfast.protocol.client import NotRunning
+from holdfast.protocol.frames import Refusal
+from tests.proof.havoc import HEARTBEAT_TIMEOUT_S, VICTIMS, Havoc
+from tests.proof.sources import PLACES, SOURCES
+from tests.proof.verdict import Breach
+from tests.proof.world import PATIENCE_S, POLL_S, Stuck, World
+
+GAP_S = 0.02  # between events, on average
+LONGEST_TURN_S = 0.25
+UNREAD = 60  # in one place; a chat refuses what is over its `queue_limit`
+ROUND_S = 0.5  # of the operator
+ROUNDS_TO_DECIDE = 10
+
+
+def plan(seed, inputs, kills):
+    """Events as kinds with their subjects. Each kind of process dies once, given enough kills."""
+    chance = random.Random(seed)
+
+    def victims(number):
+        drawn = chance.choices(list(VICTIMS), VICTIMS.values(), k=number)
+        return [*VICTIMS, *drawn][:number]
+
+    places = [(source, place) for source in SOURCES for place in range(PLACES)]
+    events = [("input", chance.choice(places)) for _ in range(inputs)]
+    events += [("kill", victim) for victim in victims(kills)]
+    events += [("freeze", victim) for victim in victims(kills // 4)]
+    events += [("fault", None)] * (kills // 2)
+    chance.shuffle(events)
+    return events
+
+
+class Operator(threading.Thread):
+    """Restarts each actor that is failing, and decides the holds that it has been told of."""
+
+    def __init__(self, world):
+        super().__init__(daemon=True)
+        self.done = threading.Event()
+        self._world = world
+
+    def run(self):
+        world, rounds = self._world, 0
+        while not self.done.wait(ROUND_S):
+            rounds += 1
+            with suppress(NotRunning, Refusal):
+                for actor in world.host.call("status").actors:
+                    if actor.state == "failing":
+                        world.host.call("restart", actor.name)
+                if rounds % ROUNDS_TO_DECIDE == 0:
+                    self._decide()
+
+    def _decide(self):
+        holds = self._world.open_holds()
+        self._world.listen()
+        untold = self._world.evidence.untold()
+        for hold in holds:
+            if hold.id not in untold:
+                self._world.repeat(hold)
+
+
+class Run:
+    def __init__(self, world, seed):
+        self.havoc = Havoc(world)
+        self._world, self._seed = world, seed
+        self._unread = defaultdict(set)
+        self._prompts_seen = 0
+
+    def play(self, events):
+        for number, (kind, subject) in enumerate(events):
+            chance = random.Random(f"{self._seed}:{number}")
+            time.sleep(chance.expovariate(1 / GAP_S))
+            deadline = time.monotonic() + PATIENCE_S
+            while not self._try(kind, subject, chance):
+                if time.monotonic() > deadline:
+                    raise Stuck(f"event {number} cannot happen: {kind} {subject}")
+                time.sleep(POLL_S)
+            if number and number % 1000 == 0:
+                print(f"{number} of {len(events)} events", flush=True)
+
+    def _try(self, kind, subject, chance):
+        self._world.keep_up()
+        self.havoc.mend()
+        match kind:
+            case "input":
+                return self._hand_in(*subject)
+            case "kill":
+                is_done = self.havoc.kill(subject, chance)
+                if not is_done and subject in ("session", "agent", "tool", "forkserver"):
+                    self._summon(subject)
+                return is_done
+            case "freeze":
+                self.havoc.freeze(subject, chance)
+            case "fault":
+                self.havoc.spoil_platform(chance)
+        return True
+
+    def _summon(self, victim):
+        """These are started only on demand."""
+        if victim == "forkserver":
+            with suppress(NotRunning, Refusal):
+                self._world.host.call("restart", "pause")
+        elif not self._read()["telegram", 0]:
+            self._hand_in("telegram", 0)
+
+    def _hand_in(self, source, place):
+        unread = self._read()[source, place]
+        if has_room := len(unread) < UNREAD:
+            unread.add(self._world.hand_in(source, place))
+        return has_room
+
+    def _read(self):
+        self._world.read_journal()
+        prompts = self._world.evidence.prompts
+        for tags in prompts[self._prompts_seen :]:
+            for unread in self._unread.values():
+                unread.difference_update(tags)
+        self._prompts_seen = len(prompts)
+        return self._unread
+
+
+def wreak(world, seed, inputs, kills):
+    """The havoc that was wrought, and the breaches."""
+    (pause_root := world.host.folder / "pause").mkdir(0o700)
+    world.host.agent["pause_root"] = str(pause_root)
+    world.host.settings["heartbeat_timeout_s"] = HEARTBEAT_TIMEOUT_S
+    run, operator = Run(world, seed), Operator(world)
+    try:
+        world.settle()
+        operator.start()
+        try:
+            run.play(plan(seed, inputs, kills))
+        finally:
+            run.havoc.mend(all_now=True)
+            operator.done.set()
+            operator.join()
+        world.settle()
+        return run.havoc, world.conclude() + world.shut_down()
+    except Stuck as stuck:
+        return run.havoc, [Breach("stuck", str(stuck))]
+
+
+def _line(title, counts):
+    parts = ", ".join(f"{name} {number}" for name, number in counts.most_common())
+    return f"{title}: {counts.total()}" + (parts and f" ({parts})")
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="make chaos ARGS=", description=__doc__)
+    parser.add_argument("--seed", type=int, default=random.randrange(10**6))
+    parser.add_argument("--inputs", type=int, default=10_000)
+    parser.add_argument("--kills", type=int, default=1000)
+    options = parser.parse_args()
+
+    folder, began = Path(tempfile.mkdtemp(prefix="holdfast-chaos-")), time.monotonic()
+    print(f"seed {options.seed}", flush=True)
+    with World(folder / "host", SOURCES, LONGEST_TURN_S) as world:
+        havoc, breaches = wreak(world, options.seed, options.inputs, options.kills)
+    evidence = world.evidence
+    print(
+        f"inputs: {len(evidence.inputs)}, in {len(evidence.prompts)} prompts",
+        _line("kills", havoc.kills),
+        _line("freezes", havoc.freezes),
+        _line("platform faults", havoc.faults),
+        _line("holds", Counter(hold.reason for hold in evidence.holds.values())),
+        f"starts of the host: {world.starts}",
+        _line("breaches", Counter(breach.kind for breach in breaches)),
+        *(f"  {breach}" for breach in breaches[:50]),
+        f"{time.monotonic() - began:.0f} s",
+        sep="\n",
+    )
+    if breaches:
+        sys.exit(f"The run failed. Its log and its ledger are in {folder}")
+    shutil.rmtree(folder)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,60 @@
+"""Mistakes that work well until something crashes. The sweep must catch each."""
+
+from contextlib import suppress
+
+import trio
+
+from holdfast.protocol.link import Ledger
+from holdfast.protocol.messages.channel import BeginSend, EndSend, Receive
+from holdfast.protocol.messages.session import BeginTurn, EndTurn, ReportProgress
+
+
+def prompt_without_intent():
+    _write_late(BeginTurn, (ReportProgress, EndTurn), lambda later: BeginTurn(later.turn))
+
+
+def send_without_intent():
+    _write_late(BeginSend, (EndSend,), lambda later: BeginSend(later.delivery, later.attempt))
+
+
+def ack_before_commit():
+    ask = Ledger.ask
+
+    async def ask_soon(ledger, request):
+        await trio.sleep(0.5)
+        await ask(ledger, request)
+
+    async def hasty(ledger, request):
+        if isinstance(request, Receive):
+            trio.lowlevel.spawn_system_task(ask_soon, ledger, request)
+            return []
+        return await ask(ledger, request)
+
+    Ledger.ask = hasty
+
+
+class _Undo(Exception):
+    pass
+
+
+def _write_late(intent, followers, intent_of):
+    """The ledger answers `intent` without storing it, and makes up for that with a follower."""
+    from holdfast.actors.ledger import desk
+
+    perform = desk.perform
+    begin = perform.dispatch(intent)
+
+    def pretend(request, books):
+        with suppress(_Undo), books.all_or_nothing():
+            result = begin(request, books)
+            raise _Undo
+        return result
+
+    perform.register(intent, pretend)
+    for follower in followers:
+
+        def catch_up(request, books, follow=perform.dispatch(follower)):  # noqa: B008
+            begin(intent_of(request), books)
+            return follow(request, books)
+
+        perform.register(follower, catch_up)

@@ -1,0 +1,18 @@
+"""Python loads this into a host that has this folder on its PYTHONPATH."""
+
+import os
+import sys
+
+if any(word.startswith("holdfast.supervisor.") for word in sys.orig_argv):
+    from holdfast.supervisor.lean import skip_optional_imports
+
+    skip_optional_imports()
+
+    import haste
+    import mutants
+    import stepping
+
+    haste.install()
+    stepping.install(os.environ["SWEEP_SOCKET"])
+    if mutant := os.environ.get("SWEEP_MUTANT"):
+        getattr(mutants, mutant)()

@@ -1,0 +1,105 @@
+"""Makes each process of a host stop before and after whatever it does to the world.
+
+At each such step it tells the sweep, and goes on only when the sweep lets it.
+"""
+
+import json
+import os
+import re
+import socket
+from contextlib import suppress
+
+import apsw
+import trio
+from websockets.trio.client import ClientConnection
+
+from holdfast.actors.channel.http import Client
+from holdfast.actors.session.rpc import Connection
+from holdfast.protocol.link import Ledger
+from holdfast.protocol.transport import Endpoint
+
+_address = None
+
+
+def install(address):
+    global _address
+    _address = "\0" + address
+    _around_async(Ledger, "ask", _request)
+    _around_async(Client, "_ask", _call)
+    _around_async(ClientConnection, "send", lambda *_, **__: "call on the socket")
+    _around_async(trio.lowlevel.FdStream, "send_all", lambda _, line: f"pipe out {_rpc(line)}")
+    _around(Connection, "_take", lambda _, line: line.strip() and f"pipe in {_rpc(line)}")
+    for name in ("rename", "unlink", "fsync"):
+        _around(os, name, lambda *_, name=name, **__: f"file {name}")
+    _watch_commits()
+
+
+def step(name):
+    with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as line, suppress(ConnectionError):
+        line.connect(_address)
+        line.send(name.encode())
+        line.recv(1)
+
+
+def _around(owner, attribute, describe):
+    plain = getattr(owner, attribute)
+
+    def stepped(*args, **options):
+        if not (what := describe(*args, **options)):
+            return plain(*args, **options)
+        step(f"before {what}")
+        result = plain(*args, **options)
+        step(f"after {what}")
+        return result
+
+    setattr(owner, attribute, stepped)
+
+
+def _around_async(owner, attribute, describe):
+    plain = getattr(owner, attribute)
+
+    async def stepped(*args, **options):
+        what = describe(*args, **options)
+        step(f"before {what}")
+        result = await plain(*args, **options)
+        step(f"after {what}")
+        return result
+
+    setattr(owner, attribute, stepped)
+
+
+def _request(_, request):
+    parts = [request, *getattr(request, "changes", ())]
+    return "request " + "+".join(type(part).__name__ for part in parts)
+
+
+def _call(_, method, path, *__, **___):
+    return "call " + re.sub(r"\d+", "", path.partition("?")[0].rpartition("/")[2])
+
+
+def _rpc(line):
+    return json.loads(line).get("method", "result")
+
+
+def _watch_commits():
+    """A commit is named after its tables. It has been made when the ledger next says anything."""
+    tables, made = set(), []
+
+    def before_commit():
+        made[:] = ["commit " + ("+".join(sorted(tables - {"audit"})) or "audit")]
+        tables.clear()
+        step(f"before {made[0]}")
+        return False
+
+    def watch(db):
+        db.set_update_hook(lambda _, __, table, ___: tables.add(table))
+        db.set_commit_hook(before_commit)
+        db.set_rollback_hook(lambda: (tables.clear(), made.clear()))
+
+    def send(*args, plain=Endpoint.send, **options):
+        if made:
+            step(f"after {made.pop()}")
+        plain(*args, **options)
+
+    apsw.connection_hooks.append(watch)
+    Endpoint.send = send

@@ -1,0 +1,183 @@
+"""The crash sweep: `python -m tests.proof.sweep --help`.
+
+It counts the steps of one input in a real run. Then it hands in one input for each step and each
+fault, strikes there, and judges the outcome; and likewise for the steps of the recoveries.
+"""
+
+import argparse
+import shutil
+import sys
+import tempfile
+import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from pathlib import Path
+
+from tests.proof import verdict
+from tests.proof.faults import FAULTS, KILL
+from tests.proof.sources import SOURCES
+from tests.proof.steps import Steps
+from tests.proof.verdict import Breach
+from tests.proof.world import Stuck, World
+
+COLD = "cold"  # a Telegram message for which the agent has to be started
+SCENARIOS = [COLD, *SOURCES]
+ATTEMPTS = 3  # not each run has each step, since wake-ups merge
+
+# Each of `hooks/mutants.py`, with a scenario and the breach that it must show there.
+MUTANTS = {
+    "prompt_without_intent": ("telegram", verdict.RAN_TWICE),
+    "send_without_intent": ("telegram", verdict.ANSWERED_TWICE),
+    "ack_before_commit": ("dingtalk", verdict.LOST),
+}
+
+
+class Sweep(ExitStack):
+    """One scenario under one fault, on one host that lives through all the cases."""
+
+    def __init__(self, folder, scenario, fault, mutant=None):
+        super().__init__()
+        self.title = " ".join(filter(None, (scenario, fault.name, mutant)))
+        self.tally = Counter()
+        self.breaches = []  # each with the case that showed it
+        self._scenario, self._fault, self._mutant = scenario, fault, mutant
+        self._source = "telegram" if scenario == COLD else scenario
+        self._folder = folder / self.title.replace(" ", "-")
+        self._case = "no fault"
+
+    def run(self):
+        """Ends at the first case that shows a breach, since the host is tainted from there on."""
+        with self:
+            self._world = self.enter_context(World(self._folder, [self._source]))
+            self._steps = self.enter_context(Steps(self._world.host))
+            self._world.host.environment["SWEEP_MUTANT"] = self._mutant or ""
+            try:
+                self._world.settle()
+                self._sweep()
+                self._expect_none(self._world.shut_down())
+            except Stuck as stuck:
+                self.breaches = [(self._case, Breach("stuck", str(stuck)))]
+            except _Breached as breached:
+                self.breaches = [(self._case, breach) for breach in breached.args]
+        return self
+
+    def _sweep(self):
+        self._try()  # the first input also founds its conversation
+        usual = dict.fromkeys(step for _ in range(2) for step in self._try()[1])
+        self.tally["steps"] = len(usual)
+        known = {(step.actor, step.name) for step in usual}
+        outcomes, recoveries = set(), []
+        for step in filter(self._fault.suits, usual):
+            holds, later = self._reach("cases", (step, self._fault))
+            is_new = holds and holds not in outcomes
+            outcomes.add(holds)
+            for second in later:
+                # What is unusual is recovery; and so is all that leads from a hold to its notice.
+                if (second.actor, second.name) not in known or (is_new and _acts(second)):
+                    known.add((second.actor, second.name))
+                    recoveries.append(((step, self._fault), (second, KILL)))
+        for pair in recoveries:
+            self._reach("in recovery", *pair)
+
+    def _reach(self, heading, *strikes):
+        for _ in range(ATTEMPTS):
+            holds, later = self._try(*strikes)
+            if later is not None:
+                self.tally[heading] += 1
+                self.tally["held"] += bool(holds)
+                return holds, later
+        self.tally["not reached"] += 1
+        return frozenset(), []
+
+    def _try(self, *strikes):
+        """The reasons for what was held, and the steps after the last strike if all were made."""
+        world, aftermath = self._world, []
+        self._prepare()
+        self._case = ", then ".join(f"{f.name} at {step}" for step, f in strikes) or "no fault"
+        earlier = set(world.evidence.holds)
+        self._steps.arm(
+            (step, lambda process, fault=fault: aftermath.append(fault.strike(world, process)))
+            for step, fault in strikes
+        )
+        world.hand_in(self._source)
+        world.settle()
+        has_struck, later = self._steps.disarm()
+        for thread in filter(None, aftermath):
+            thread.join()
+            world.settle()
+        self._expect_none(world.conclude())
+        allowed = {kind for step, fault in strikes for kind in fault.may_hold(step)}
+        holds = [hold for number, hold in world.evidence.holds.items() if number not in earlier]
+        self._expect_none(
+            [Breach("needless hold", h.reason) for h in holds if h.kind not in allowed]
+        )
+        return frozenset(hold.reason for hold in holds), later if has_struck else None
+
+    def _prepare(self):
+        """Have the agent running, or not, as the scenario wants it."""
+        world = self._world
+        is_warm = bool(world.host.actors("session"))
+        if is_warm and self._scenario == COLD:
+            world.host.call("restart", "session")
+            world.settle()
+        elif not is_warm and self._scenario != COLD:
+            world.hand_in(self._source)
+            world.settle()
+            self._expect_none(world.conclude())
+
+    def _expect_none(self, breaches):
+        if breaches:
+            raise _Breached(*breaches)
+
+
+class _Breached(Exception):
+    pass
+
+
+def _acts(step):
+    return step.kind != "request"
+
+
+def _report(sweep, mutant):
+    """Whether it went as it must."""
+    kinds = {breach.kind for case, breach in sweep.breaches if case != "no fault"}
+    is_good = MUTANTS[mutant][1] in kinds if mutant else not sweep.breaches
+    counts = ", ".join(f"{number} {what}" for what, number in sweep.tally.items() if number)
+    word = {(True, False): "ok", (True, True): "caught", (False, True): "NOT CAUGHT"}
+    lines = [f"{sweep.title}: {word.get((is_good, bool(mutant)), 'FAILED')} ({counts})"]
+    print(*lines, *(f"  {case}: {breach}" for case, breach in sweep.breaches), sep="\n", flush=True)
+    return is_good
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="make sweep ARGS=", description=__doc__)
+    parser.add_argument("--scenarios", nargs="*", choices=SCENARIOS, default=SCENARIOS)
+    parser.add_argument("--faults", nargs="*", choices=FAULTS, default=FAULTS)
+    parser.add_argument("--mutants", nargs="*", choices=MUTANTS, default=MUTANTS)
+    parser.add_argument("--hosts", type=int, default=8, help="how many run at once")
+    options = parser.parse_args()
+
+    folder, began = Path(tempfile.mkdtemp(prefix="holdfast-sweep-")), time.monotonic()
+    jobs = [(scenario, FAULTS[f], None) for f in options.faults for scenario in options.scenarios]
+    jobs += [(MUTANTS[mutant][0], KILL, mutant) for mutant in options.mutants]
+    total = Counter()
+
+    def work(job):
+        sweep = Sweep(folder, *job).run()
+        if not job[2]:
+            total.update(sweep.tally)
+        return _report(sweep, job[2])
+
+    with ThreadPoolExecutor(options.hosts) as pool:
+        is_good = all(list(pool.map(work, jobs)))
+    del total["steps"]
+    counts = ", ".join(f"{number} {what}" for what, number in total.items())
+    print(f"{counts} in {time.monotonic() - began:.0f} s")
+    if not is_good:
+        sys.exit(f"The sweep failed. Logs and ledgers are in {folder}")
+    shutil.rmtree(folder)
+
+
+if __name__ == "__main__":
+    main()

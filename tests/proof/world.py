@@ -1,0 +1,168 @@
+"""One host with its agent and its sources, and an operator who watches it from outside."""
+
+import itertools
+import re
+import sys
+import time
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+import apsw
+
+from holdfast.actors.processes import Process
+from holdfast.protocol.client import NotRunning
+from holdfast.protocol.frames import Refusal
+from holdfast.protocol.records import Action, HoldKind
+from tests.proof.family import Family, name_of
+from tests.proof.sources import SOURCES
+from tests.proof.verdict import Breach, Evidence, judge
+from tests.rig.host import Host
+
+PATIENCE_S = 120  # without any progress
+SILENCE_S = 3  # how long an answer is waited for once the ledger has nothing left to do
+POLL_S = 0.03
+
+# The ledger is asked only when to look. It is no evidence.
+_WORK_LEFT = """
+    SELECT (SELECT count(*) FROM receipts
+            WHERE state IN ('received', 'queued', 'prepared', 'dispatching', 'claimed'))
+    + (SELECT count(*) FROM outbox WHERE state IN ('pending', 'sending') AND channel != 'cli')
+    + (SELECT count(*) FROM jobs WHERE enabled)
+    + (SELECT count(*) FROM leases WHERE state != 'ready')
+    + (SELECT count(*) FROM holds WHERE closed_ms IS NULL AND evidence = 'unchecked')
+"""
+_ERRORS = re.compile(r"(?m)^(?:.* event=\S*(?:crashed|transaction_failed) .*|Traceback .*)")
+
+
+class Stuck(Exception):
+    """Work is left, and the host no longer gets on with it."""
+
+
+class World(ExitStack):
+    def __init__(self, folder, sources, longest_turn_s=0):
+        super().__init__()
+        folder.mkdir(parents=True)
+        journal = folder / "journal"
+        journal.touch()
+        agent = Path(__file__).with_name("agent.py")
+        command = [sys.executable, "-IS", str(agent), str(journal), str(longest_turn_s)]
+        self.host = Host(folder, command)
+        self.host.agent |= {"max_processes": 16, "queue_limit": 100}
+        self.evidence = Evidence()
+        self.sources = {}
+        self.starts = 0
+        self.enter = self.enter_context
+        self._journal = self.enter(journal.open("rb"))
+        self._log_read = 0
+        self._numbers = itertools.count(1)
+        self.family = Family(self.host)
+        for name in sources:
+            self.source(SOURCES[name])
+        self.callback(self._end)
+
+    def source(self, kind):
+        if kind.name not in self.sources:
+            self.sources[kind.name] = kind(self)
+        return self.sources[kind.name]
+
+    def hand_in(self, source, place=0):
+        self.evidence.inputs.append(tag := f"in{next(self._numbers):06}")
+        self.sources[source].hand_in(tag, place)
+        return tag
+
+    def keep_up(self):
+        """Start the host if it is down, as systemd would."""
+        if self.host.process is None or self.host.process.poll() is not None:
+            self.host.launch()
+            self.starts += 1
+
+    def _end(self):
+        self.read_journal()
+        self.family.end()
+        if self.host.process:
+            self.host.process.wait()
+
+    def read_journal(self):
+        for line in self._journal.readlines():
+            if not line.endswith(b"\n"):
+                self._journal.seek(-len(line), 1)
+                break
+            match line.decode().split():
+                case ["prompt", *tags]:
+                    self.evidence.prompts.append(tags)
+                case ["process", pid, ticks]:
+                    self.family.known.add(Process(int(pid), int(ticks)))
+
+    def listen(self):
+        self.evidence.heard = [heard for s in self.sources.values() for heard in s.heard()]
+
+    def open_holds(self):
+        holds = self.host.holds()
+        self.evidence.holds |= {hold.id: hold for hold in holds}
+        return holds
+
+    def repeat(self, hold):
+        """A person's decision to run a held input, or to send a held answer again."""
+        self.evidence.decided.add(hold.id)
+        action = Action.RESEND if hold.kind is HoldKind.DELIVERY else Action.RETRY
+        self.host.call("resolve", hold.id, action)
+
+    def settle(self):
+        """Wait until the host is up and has done all that it does by itself. Raises `Stuck`."""
+        left, began = None, (since := time.monotonic())
+        while True:
+            self.keep_up()
+            before, left = left, self._work_left()
+            if left != before:
+                since = time.monotonic()
+            waited_s = time.monotonic() - since
+            if left == 0 and self._is_at_rest(waited_s > SILENCE_S):
+                return
+            if waited_s > PATIENCE_S:
+                raise Stuck(f"{left} things are left undone in {self.host.folder}")
+            time.sleep(min(POLL_S + (time.monotonic() - began) / 4, 0.5))
+
+    def conclude(self):
+        """Take each hold's way out, in a host that has settled, and return the breaches."""
+        while holds := self.open_holds():
+            for hold in holds:
+                self.repeat(hold)
+            self.settle()
+        self.read_journal()
+        self.listen()
+        return judge(self.evidence) + self._lasting_orphans() + self._logged_errors()
+
+    def shut_down(self):
+        """Stop the host in order, and return the breaches."""
+        self.family.tree()
+        self.host.process.terminate()
+        status = self.host.process.wait(PATIENCE_S)
+        unclean = [Breach("unclean stop", f"status {status}")] if status else []
+        return unclean + self._lasting_orphans() + self._logged_errors()
+
+    def _work_left(self):
+        with suppress(apsw.Error):
+            if all(source.is_all_taken() for source in self.sources.values()):
+                return self.host.column(_WORK_LEFT)[0]
+        return None
+
+    def _is_at_rest(self, has_waited):
+        self.listen()
+        is_answered = self.evidence.answers().keys() >= set(self.evidence.inputs)
+        with suppress(NotRunning, Refusal):
+            is_up = all(actor.state == "running" for actor in self.host.call("status").actors)
+            is_explained = is_answered or has_waited or self.host.holds()
+            return is_up and is_explained and self._work_left() == 0
+
+    def _lasting_orphans(self):
+        deadline = time.monotonic() + PATIENCE_S / 4
+        self.read_journal()
+        while (orphans := self.family.orphans()) and time.monotonic() < deadline:
+            time.sleep(POLL_S)
+        return [Breach("orphan", f"{name_of(process)} {process.pid}") for process in orphans]
+
+    def _logged_errors(self):
+        with self.host.log.open(errors="replace") as log:
+            log.seek(self._log_read)
+            errors, self._log_read = _ERRORS.findall(log.read()), log.tell()
+        return [Breach("error", line[-600:]) for line in errors]
