@@ -69,6 +69,8 @@ def _fork_again(lifeline: socket.socket, reporting: int) -> NoReturn:
         else:
             os.close(reporting)
             status = _be_actor(lifeline)
+    except BrokenPipeError:
+        pass  # the server has died, so the supervisor closes this actor's lifeline
     except BaseException:
         traceback.print_exc()
     finally:
