@@ -7,6 +7,9 @@ from pathlib import Path
 
 from holdfast.protocol.records import Record, Route, address_of, channel_of
 
+HANDOVER = ".holdfast"
+"""In its `cwd`: what an agent needs of the state directory, if it may be kept out of that."""
+
 
 class Socket(Record, frozen=True):
     """The place of a Unix socket, in a directory that only its owner can enter."""

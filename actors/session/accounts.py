@@ -4,6 +4,7 @@ import ctypes
 import os
 import pwd
 import shutil
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -65,10 +66,30 @@ class Account:
             _libc.setfsuid(user)
             _libc.setfsgid(group)
 
+    def check_entry(self, directory: str) -> None:
+        """Raises `ValueError`. A child enters its directory before it gives up its rights."""
+        if self._user and not self._can_reach(f"{directory}/."):
+            raise ValueError(f"the user {self._user.pw_name} cannot enter {directory}.")
+
+    def python(self) -> str:
+        """An interpreter that this user can run. Raises `ValueError`."""
+        for program in (Path(sys.executable).resolve(), shutil.which("python3", path=os.defpath)):
+            if program and self._can_reach(str(program)):
+                return str(program)
+        raise ValueError(
+            "its tools need a Python that the user of run_as can run. Install /usr/bin/python3."
+        )
+
+    def _can_reach(self, path: str) -> bool:
+        with self.acting():
+            return os.path.exists(path)  # noqa: PTH110 - Path.exists raises if it may not look
+
     def hand_over(self, source: Path, place: Path) -> None:
         """Copy a file that only holdfast can read. Raises `OSError`."""
         with source.open("rb") as original, self.acting():
             place.parent.mkdir(0o700, parents=True, exist_ok=True)
-            place.unlink(missing_ok=True)
-            with place.open("xb") as copy:
+            draft = place.with_name(f".{os.getpid()}")  # another session may be reading it
+            draft.unlink(missing_ok=True)
+            with draft.open("xb") as copy:
                 shutil.copyfileobj(original, copy)
+            draft.rename(place)

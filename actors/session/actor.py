@@ -13,7 +13,7 @@ from holdfast.actors.session.keeper import Keeper
 from holdfast.actors.session.outfit import Outfit
 from holdfast.actors.session.process import AgentProcess
 from holdfast.actors.session.station import Station
-from holdfast.actors.session.toolbox import Toolbox
+from holdfast.actors.session.toolbox import Toolbox, server_command
 from holdfast.actors.session.turn import Turn
 from holdfast.actors.words import starting as words
 from holdfast.protocol import topics
@@ -27,9 +27,9 @@ from holdfast.protocol.messages.session import (
     ReadOrders,
     StartFailed,
 )
+from holdfast.protocol.paths import HANDOVER
 
 RETIRE_PATIENCE_S = 6.0
-HANDOVER = ".holdfast"
 
 LastWord = StartFailed | InterruptTurn | EndTurn
 T = TypeVar("T")
@@ -59,13 +59,15 @@ async def _keep_agent(actor: Actor, ledger: Ledger, bell: Bell) -> LastWord | No
         account = Account(agent.run_as)
         if orders.guest:
             account.make_directory(Path(agent.cwd))
+        account.check_entry(agent.cwd)
         # An agent that may be kept out of the state directory gets its files in its own.
         handover = Path(agent.cwd, HANDOVER) if orders.guest or account.is_other else None
         outfit = Outfit(agent, account, handover or actor.paths.patches)
+        server = server_command(account, handover)
     except (OSError, ValueError) as error:
         return StartFailed(words.failed(str(error)))
     process = AgentProcess(agent, outfit, actor.paths.tree(lease))
-    toolbox = Toolbox(actor, ledger, agent.cwd, is_guests=bool(orders.guest))
+    toolbox = Toolbox(actor, ledger, agent.cwd, server, is_guests=bool(orders.guest))
     station = Station(
         agent=agent,
         ledger=ledger,

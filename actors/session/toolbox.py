@@ -5,7 +5,6 @@ import secrets
 import socket
 import stat
 import struct
-import sys
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
@@ -16,6 +15,7 @@ from holdfast.actors import memory, storage, tools
 from holdfast.actors.processes import Census, descendants
 from holdfast.actors.runloop import Actor
 from holdfast.actors.session import recollection
+from holdfast.actors.session.accounts import Account
 from holdfast.actors.storage import MB
 from holdfast.protocol.frames import Refusal
 from holdfast.protocol.link import Ledger
@@ -69,8 +69,18 @@ class _Declined(Exception):
     """The text is for the model."""
 
 
+def server_command(account: Account, handover: Path | None) -> list[str]:
+    """An agent that is kept apart may not see holdfast's code. Raises `OSError` or `ValueError`."""
+    script = Path(tools.__file__)
+    if handover:
+        account.hand_over(script, script := handover / script.name)
+    return [account.python(), "-I", "-S", str(script)]
+
+
 class Toolbox:
-    def __init__(self, actor: Actor, ledger: Ledger, cwd: str, *, is_guests: bool) -> None:
+    def __init__(
+        self, actor: Actor, ledger: Ledger, cwd: str, server: list[str], *, is_guests: bool
+    ) -> None:
         self.job: Assignment | None = None
         self._actor = actor
         self._ledger = ledger
@@ -81,8 +91,8 @@ class Toolbox:
         self.servers = [
             {
                 "name": "holdfast",
-                "command": sys.executable,
-                "args": ["-I", "-S", tools.__file__, self._address],
+                "command": server[0],
+                "args": [*server[1:], self._address],
                 "env": [
                     {"name": "HOLDFAST_CWD", "value": cwd},
                     {"name": "HOLDFAST_TOOLS", "value": " ".join(self._names)},
@@ -161,7 +171,7 @@ class Toolbox:
         return f"The letter is on its way to {peer}."
 
     async def _send_file(self, turn: int, file: int, caption: str) -> str:
-        document = await trio.to_thread.run_sync(self._copy, file)
+        document = await trio.to_thread.run_sync(self._copy, file, turn)
         try:
             await self._ledger.ask(PostFile(turn, document, caption))
         except Refusal:
@@ -169,7 +179,7 @@ class Toolbox:
             raise
         return f"{document.name} is on its way to the chat."
 
-    def _copy(self, file: int) -> Document:
+    def _copy(self, file: int, turn: int) -> Document:
         """Judged by the open file, not by its path, which a link could be swapped into."""
         facts, real = os.fstat(file), Path(f"/proc/self/fd/{file}").readlink()
         state_dir = Path(self._actor.launch.state_dir).resolve()
@@ -184,7 +194,7 @@ class Toolbox:
             > self._actor.agent.max_attachments_mb * MB
         ):
             raise _Declined("Too many files are waiting to be delivered.")
-        stored_as = secrets.token_hex(12)
+        stored_as = f"{secrets.token_hex(12)}-{turn}"  # so that what a crash leaves is found
         with storage.writing(outgoing / stored_as) as copy:
             for offset in range(0, facts.st_size, MB):
                 copy.write(os.pread(file, min(MB, facts.st_size - offset), offset))
@@ -193,9 +203,19 @@ class Toolbox:
 
 
 def _is_welcome(line: trio.socket.SocketType) -> bool:
-    """Another user's process must be of this session's own agent: guests share a user."""
+    """Only this session's own agent, or a process that could use the control socket anyway.
+
+    Guests share a user, and under bubblewrap that may be holdfast's own.
+    """
     credentials = struct.Struct("iII")
     pid, uid, _ = credentials.unpack(
         line.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, credentials.size)
     )
-    return uid == os.geteuid() or any(each.pid == pid for each in descendants(Census()))
+    is_free = uid == os.geteuid() and _mounts(pid) == _mounts(os.getpid())
+    return is_free or any(each.pid == pid for each in descendants(Census()))
+
+
+def _mounts(pid: int) -> Path | None:
+    with suppress(OSError):
+        return Path(f"/proc/{pid}/ns/mnt").readlink()
+    return None
