@@ -21,7 +21,7 @@ from holdfast.protocol.log import log
 from holdfast.protocol.messages.memory import Chore, ChoreKind, EndChore, NextChores
 from holdfast.protocol.messages.retention import Erode, Scrub
 from holdfast.protocol.messages.upkeep import MeetDeadlines
-from holdfast.protocol.paths import AgentPaths
+from holdfast.protocol.paths import HANDOVER, AgentPaths
 from holdfast.protocol.records import Message
 
 # Deadlines are in wall-clock time, which jumps, and goes on while a host is suspended.
@@ -84,7 +84,7 @@ def _remove_leftovers(agent: Agent, keep_s: float) -> None:
 
 
 def carry_out(chore: Chore, paths: AgentPaths) -> EndChore:
-    file = Path(chore.text) if chore.kind is ChoreKind.ERASE else paths.memory(chore.chat)
+    file = paths.memory(chore.chat)
     try:
         match chore.kind:
             case ChoreKind.REMEMBER:
@@ -96,9 +96,16 @@ def carry_out(chore: Chore, paths: AgentPaths) -> EndChore:
             case ChoreKind.RECALL:
                 return EndChore(chore.id, words.shown(memory.read(file).decode()))
             case ChoreKind.ERASE:
-                storage.remove(file)
-                return EndChore(chore.id, Message(""))
+                storage.remove(Path(chore.text))
+            case ChoreKind.ERASE_COPY:
+                cwd, _, copy = chore.text.rpartition(f"/{HANDOVER}/")
+                storage.remove_below(Path(cwd or "/"), Path(HANDOVER, copy))
+            case ChoreKind.ERASE_UNSENT:
+                for pattern in (f"*-{chore.text}", f".*-{chore.text}.new"):
+                    for unsent in paths.outgoing.glob(pattern):
+                        unsent.unlink(missing_ok=True)
+        return EndChore(chore.id, Message(""))
     except OSError as error:
-        return EndChore(chore.id, words.not_erased(str(file), error), failed=True)
+        return EndChore(chore.id, words.not_erased(chore.text, error), failed=True)
     except memory.Refused as refusal:
         return EndChore(chore.id, Message(str(refusal)), failed=True)

@@ -3,7 +3,7 @@
 import os
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -27,11 +27,22 @@ def writing(path: Path) -> Iterator[BinaryIO]:
 
 
 def remove(path: Path) -> None:
-    """A file or a whole directory, if it is there. No link is followed."""
+    """A file with its draft, or a whole directory, if it is there. No link is followed."""
     if path.is_dir() and not path.is_symlink():
         shutil.rmtree(path)
     else:
         path.unlink(missing_ok=True)
+        path.with_name(f".{path.name}.new").unlink(missing_ok=True)
+
+
+def remove_below(root: Path, directory: Path) -> None:
+    """Remove `root / directory`. Its way is followed through no link, whoever is changing it."""
+    with ExitStack() as closing, suppress(FileNotFoundError):
+        closing.callback(os.close, parent := os.open(root, os.O_PATH))
+        for name in directory.parent.parts:
+            parent = os.open(name, os.O_PATH | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=parent)
+            closing.callback(os.close, parent)
+        shutil.rmtree(directory.name, dir_fd=parent)
 
 
 def sync_directory(path: Path) -> None:

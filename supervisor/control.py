@@ -23,7 +23,7 @@ from holdfast.protocol.messages.control import ActorStatus, AgentStatus, HostSta
 from holdfast.protocol.messages.dispatch import Resolve
 from holdfast.protocol.messages.overview import ReadOverview
 from holdfast.protocol.messages.pairing import ListPairings, Pair, Unpair
-from holdfast.protocol.messages.retention import Scrub
+from holdfast.protocol.messages.retention import Purge, Scrub
 from holdfast.protocol.publisher import Publisher
 from holdfast.protocol.records import (
     CLI,
@@ -100,6 +100,8 @@ class Control:
     async def _carry_out(self, request: control.ControlRequest) -> object:
         if isinstance(request, control.ChatRequest):
             asker = self._asker(request.asker, self._agent(request.agent))
+            if isinstance(request, Purge) and request.asker.chat == MAILBOX:
+                asker = replace(asker, chat=MAILBOX)  # the letters, and not the chat that they join
             return await self._forward(replace(request, asker=asker))
         if isinstance(request, control.LedgerRequest):
             return await self._forward(request)

@@ -37,7 +37,8 @@ def resolve(action: Action, occasion: Occasion, argument: str) -> Decide:
             return occasion.refuse("not_held", words.nothing_to(action))
         case [hold]:
             decision = Resolve(hold.id, action, occasion.person)
-            return occasion.reply(words.resolved(hold, action), doing=(decision,))
+            reply = words.resolved(hold, action, elsewhere=hold.route != occasion.input.route)
+            return occasion.reply(reply, doing=(decision,))
         case _:
             return occasion.refuse("ambiguous", words.which(action, holds[-SHOWN:]))
 

@@ -63,7 +63,10 @@ def _was_interrupted(books: Books, turn: int | None) -> bool:
     """Looks past commands for the agent, which carry no note."""
     while turn is not None:
         text = books.value("SELECT substr(text, 1, 100) FROM receipts WHERE turn = ?", turn)
-        state, turn = books.one("SELECT state, previous FROM turns WHERE id = ?", turn)
+        state, turn = books.row("SELECT state, previous FROM turns WHERE id = ?", turn) or (
+            None,
+            None,
+        )
         if state == TurnState.INTERRUPTED:
             return True
         if not is_agent_command(text or ""):

@@ -106,7 +106,7 @@ def explain(request: Explain, books: Books) -> Story:
     entries = _entries(
         books,
         "coalesce(-audit.receipt, audit.turn) IN (SELECT -?1 UNION "
-        "SELECT turn FROM audit WHERE coalesce(-receipt, turn) = -?1) ORDER BY audit.id LIMIT ?2",
+        "SELECT +turn FROM audit WHERE coalesce(-receipt, turn) = -?1) ORDER BY audit.id LIMIT ?2",
         *(receipt, STORY),
     )
     sendings = [

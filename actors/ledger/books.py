@@ -141,7 +141,8 @@ class Books:
         digest = hashlib.sha256(text.encode()).hexdigest() if text else None
         self.audit(event, route=route, author=author, sha256=digest, **facts)
         if text:
-            self.insert("audit_texts", entry=self._db.last_insert_rowid(), text=text[:TEXT_CHARS])
+            entry = self._db.last_insert_rowid()
+            self.insert("audit_texts", entry=entry, route=route, text=text[:TEXT_CHARS])
 
     def is_repeat(self, key: str) -> bool:
         """False only the first time, unless that transaction is undone."""

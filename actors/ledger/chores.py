@@ -41,7 +41,7 @@ def end_chore(request: EndChore, books: Books) -> None:
     if done is None:
         return
     receipt, kind, text = done
-    if kind == ChoreKind.ERASE:
+    if receipt is None:  # an erasure
         if request.failed:
             books.audit("file.not_erased", path=text)
             tell_owners(books, request.reply, key=f"not-erased:{books.now_ms // DAY_MS}")

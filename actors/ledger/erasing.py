@@ -1,17 +1,22 @@
 """Erasing one input's or one message's text, wherever it was copied to. Ids and digests stay."""
 
-from holdfast.actors.ledger import conversations, leases
-from holdfast.actors.ledger.books import Books, to_json
+from holdfast.actors.ledger import conversations, leases, rooms
+from holdfast.actors.ledger.books import Books, conflict, to_json
+from holdfast.actors.words.turns import ERASED_CAUSE
 from holdfast.protocol import topics
 from holdfast.protocol.messages.memory import ChoreKind
-from holdfast.protocol.paths import AgentPaths, HostPaths
-from holdfast.protocol.records import Message, Route
+from holdfast.protocol.paths import HANDOVER, AgentPaths, HostPaths
+from holdfast.protocol.records import SITE, Message, Route, channel_of
+from holdfast.protocol.rooms import place_of
+from holdfast.protocol.routing import is_guest
+from holdfast.protocol.states import DeliveryState, TurnState
 
 FINISHED = ("completed", "refused", "cancelled", "discarded")
 DELIVERED = ("sent", "rejected", "dropped")
 
 _ERASED = to_json(Message(""))
-_SUBJECTS = "(SELECT -?1 UNION SELECT turn FROM audit WHERE coalesce(-receipt, turn) = -?1)"
+# The plus takes the column's affinity away, with which SQLite would read the whole index.
+_SUBJECTS = "(SELECT -?1 UNION SELECT +turn FROM audit WHERE coalesce(-receipt, turn) = -?1)"
 TRACES = f"FROM audit WHERE coalesce(-receipt, turn) IN {_SUBJECTS}"
 """The audit's rows of a receipt and its turns, which lead to all else that concerns it."""
 
@@ -24,21 +29,27 @@ def traces(books: Books, receipt: int, column: str) -> list[int]:
     return books.column(f"SELECT DISTINCT {column} {TRACES} AND {column} NOT NULL", receipt)
 
 
+def room(column: str) -> str:
+    """`room_of` in SQL, as the indexes have it."""
+    return f"substr({column}, 1, instr({column} || '/', '/') - 1)"
+
+
 def erase_input(books: Books, receipt: int) -> None:
-    for path in _own_files(books, receipt):
-        erase_file(books, path)
+    _erase_files(books, receipt)
     books.update("receipts", receipt, text="", name=None, quote=None)
     for statement in (
-        "UPDATE attachments SET ref = '', name = NULL, path = NULL, transcript = NULL, cause = ''",
+        "UPDATE attachments SET ref = '', name = NULL, mime = NULL, path = NULL, "
+        "transcript = NULL, cause = ''",
         "UPDATE letters SET kept_as = NULL",
         "UPDATE firings SET error = NULL",
+        "UPDATE errands SET value = NULL",
         "DELETE FROM overheard",
+        "DELETE FROM chores",
     ):
         books.run(f"{statement} WHERE receipt = ?", receipt)
     books.run(f"DELETE FROM audit_texts WHERE entry IN (SELECT id {TRACES})", receipt)
     for turn in traces(books, receipt, "turn"):
-        books.update("turns", turn, progress=None)
-        books.run("UPDATE approvals SET title = '', detail = '' WHERE turn = ?", turn)
+        _erase_turn(books, turn)
     for hold in traces(books, receipt, "hold"):  # an offer to retry has nothing left to offer
         books.run(
             "UPDATE holds SET closed_ms = ? WHERE id = ? AND closed_ms IS NULL AND kind != 'fence'",
@@ -50,18 +61,42 @@ def erase_input(books: Books, receipt: int) -> None:
 
 
 def erase_message(books: Books, delivery: int) -> None:
-    if stored := books.value(
-        "SELECT message ->> '$.document.stored_as' FROM outbox WHERE id = ?", delivery
-    ):
-        erase_file(books, str(paths_of(books).outgoing / stored))
+    """One that has not been delivered is called off. Its key stays, so it is not said again."""
+    found = books.row("SELECT state, key FROM outbox WHERE id = ?", delivery)
+    if found is None:
+        return
+    state, key = found
+    if state == DeliveryState.SENDING:
+        raise conflict("a message of that chat is being sent: try again in a moment")
+    if state not in DELIVERED:
+        books.move(delivery, DeliveryState.DROPPED)
+        books.run(
+            "UPDATE holds SET closed_ms = coalesce(closed_ms, ?) WHERE delivery = ?",
+            *(books.now_ms, delivery),
+        )
+    if key and key.startswith("file:"):
+        erase_file(books, str(paths_of(books).outgoing / key.rpartition(":")[2]))
     books.update("outbox", delivery, message=_ERASED, cause=None)
     books.run("UPDATE ledger SET unscrubbed = 1")
 
 
-def erase_file(books: Books, path: str) -> None:
+def erase_file(books: Books, path: str, how: ChoreKind = ChoreKind.ERASE) -> None:
     """The intent commits with the erasure, and the scheduler carries it out."""
-    books.insert("chores", kind=ChoreKind.ERASE, chat="", text=path)
+    books.insert("chores", kind=how, chat="", text=path)
     books.wake(topics.CHORES)
+
+
+def erase_attachments(books: Books, target: Route, folder: str) -> None:
+    """With the copies that an agent was handed, in whichever project it then was."""
+    erase_file(books, str(paths_of(books).attachments / folder))
+    agent = books.launch.agent
+    if is_guest(target):
+        places = {agent.for_guest(target).cwd} if agent.guests else set()
+    else:
+        route = rooms.as_listed(books, place_of(target))
+        places = {agent.placed(route, name).cwd for name in (None, *agent.projects) if agent.run_as}
+    for cwd in sorted(places):
+        erase_file(books, f"{cwd}/{HANDOVER}/{folder}", ChoreKind.ERASE_COPY)
 
 
 def erase_guest_directory(books: Books, target: Route) -> None:
@@ -74,9 +109,11 @@ def delete_input(books: Books, receipt: int) -> None:
     target = books.value("SELECT target FROM receipts WHERE id = ?", receipt)
     conversation = conversations.of_route(books, target)
     books.run("PRAGMA defer_foreign_keys = 1")
-    for table, column in (("outbox", "delivery"), ("holds", "hold")):
-        for row in traces(books, receipt, column):
-            books.run(f"DELETE FROM {table} WHERE id = ?", row)
+    for delivery in traces(books, receipt, "delivery"):
+        books.run("DELETE FROM holds WHERE delivery = ?", delivery)
+        books.run("DELETE FROM outbox WHERE id = ?", delivery)
+    for hold in traces(books, receipt, "hold"):
+        books.run("DELETE FROM holds WHERE id = ?", hold)
     books.run("DELETE FROM receipts WHERE id = ?", receipt)
     books.run(
         "UPDATE generations SET first_input = NULL WHERE conversation = ? AND first_input = ?",
@@ -85,25 +122,56 @@ def delete_input(books: Books, receipt: int) -> None:
     for turn in traces(books, receipt, "turn"):
         if not books.row("SELECT 1 FROM receipts WHERE turn = ?", turn):
             _delete_turn(books, turn, conversation)
-    if conversation and not _is_in_use(books, conversation, target):
-        books.run("DELETE FROM routes WHERE conversation = ?", conversation)
-        books.run("DELETE FROM generations WHERE conversation = ?", conversation)
-        books.run("DELETE FROM conversations WHERE id = ?", conversation)
-        erase_guest_directory(books, target)
+    if conversation:
+        delete_if_empty(books, conversation)
 
 
-def _own_files(books: Books, receipt: int) -> list[str]:
+def delete_if_empty(books: Books, conversation: int) -> None:
+    """A visitor's conversation that has no input left. If its agent lives, that goes first."""
+    home = conversations.home(books, conversation)
+    route = place_of(home)
+    if channel_of(route) != SITE or books.row(
+        f"SELECT 1 FROM receipts WHERE {room('route')} = ? LIMIT 1", route
+    ):
+        return
+    if lease := leases.of_conversation(books, conversation):
+        leases.wind_up(books, lease)
+        return
+    books.run("PRAGMA defer_foreign_keys = 1")
+    books.run("DELETE FROM routes WHERE conversation = ?", conversation)
+    books.run("DELETE FROM generations WHERE conversation = ?", conversation)
+    books.run("DELETE FROM conversations WHERE id = ?", conversation)
+    erase_guest_directory(books, home)
+
+
+def _erase_files(books: Books, receipt: int) -> None:
     """A retry shares its original's attachments, which go with the last of them."""
-    attached = books.column(
-        "SELECT path FROM attachments AS own WHERE receipt = ?1 AND path NOT NULL AND NOT EXISTS "
-        "(SELECT 1 FROM attachments WHERE path = own.path AND receipt != ?1)",
+    for target, folder in books.rows(
+        """
+        SELECT target, coalesce(path, conversation || '/' || own.id || '/')
+        FROM attachments AS own JOIN receipts ON receipts.id = receipt
+        WHERE receipt = ?1 AND (path NOT NULL OR (starts AND cause IS NULL))
+        AND NOT EXISTS (SELECT 1 FROM attachments WHERE path = own.path AND receipt != ?1)
+        """,
         receipt,
-    )
-    released = books.column("SELECT kept_as FROM letters WHERE receipt = ?", receipt)
-    return [
-        *(str(paths_of(books).attachments / path) for path in attached),
-        *filter(None, released),
-    ]
+    ):
+        erase_attachments(books, target, folder.rpartition("/")[0])  # the manifest has its name
+    if released := books.value("SELECT kept_as FROM letters WHERE receipt = ?", receipt):
+        erase_file(books, released)
+
+
+def _erase_turn(books: Books, turn: int) -> None:
+    for state, conversation in books.rows(
+        "UPDATE turns SET progress = NULL WHERE id = ? RETURNING state, conversation", turn
+    ):
+        if state == TurnState.INTERRUPTED:
+            erase_file(books, str(turn), ChoreKind.ERASE_UNSENT)
+        books.run(
+            "UPDATE conversations SET park_cause = ? WHERE id = ? AND park_cause NOT NULL "
+            "AND (SELECT last_turn FROM generations WHERE id = generation) = ?",
+            *(ERASED_CAUSE, conversation, turn),
+        )
+    books.run("UPDATE approvals SET title = '', detail = '' WHERE turn = ?", turn)
 
 
 def _delete_turn(books: Books, turn: int, conversation: int | None) -> None:
@@ -115,10 +183,3 @@ def _delete_turn(books: Books, turn: int, conversation: int | None) -> None:
         books.run(statement, turn, conversation)
     books.run("DELETE FROM approvals WHERE turn = ?", turn)
     books.run("DELETE FROM turns WHERE id = ?", turn)
-
-
-def _is_in_use(books: Books, conversation: int, target: Route) -> bool:
-    has_inputs = books.row(
-        "SELECT 1 FROM receipts WHERE target = ? AND route GLOB 'site:*'", target
-    )
-    return bool(has_inputs or leases.of_conversation(books, conversation))

@@ -111,7 +111,7 @@ def _store(books: Books, letter: Incoming) -> None:
         return
     if shown := f"/goal {letter.text}" if letter.purpose is Purpose.GOAL else letter.text:
         copy = words.copy_of_letter(postmark, shown)
-        mailbox.copy_to_owners(books, copy, f"letter:{receipt}", is_answer=True)
+        mailbox.copy_to_owners(books, copy, f"letter:{receipt}", receipt, is_answer=True)
     if namesake:
         holds.hold_input(books, receipt, HoldReason.IDENTITY_CONFLICT)
     elif letter.held:

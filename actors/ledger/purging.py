@@ -1,146 +1,194 @@
 """Transactions of `holdfast purge`: counting or erasing all of one chat, a stretch at a time."""
 
-from holdfast.actors.ledger import erasing, leases, rooms, timekeeping, turns
+import hashlib
+from collections.abc import Callable
+
+from holdfast.actors.ledger import (
+    deliveries,
+    erasing,
+    errands,
+    holds,
+    leases,
+    queues,
+    rooms,
+    timekeeping,
+    turns,
+)
 from holdfast.actors.ledger.books import Books, conflict, transaction
-from holdfast.actors.ledger.erasing import DELIVERED, FINISHED
+from holdfast.actors.ledger.erasing import DELIVERED, FINISHED, room
 from holdfast.protocol import topics
 from holdfast.protocol.messages.retention import Purge, Tally
 from holdfast.protocol.paths import HostPaths
-from holdfast.protocol.records import CLI, MAILBOX, Route, channel_of
-from holdfast.protocol.routing import is_guest
-from holdfast.protocol.states import DeliveryState, ReceiptState
+from holdfast.protocol.records import CLI, MAILBOX, Route, channel_of, room_of
+from holdfast.protocol.routing import GUEST, is_guest
+from holdfast.protocol.states import ReceiptState
 
-SCANNED = 500  # rows of one step
+STEP = 100  # rows
 
-_TABLES = ("receipts", "outbox", "audit_texts")  # a stage each; then come the rest, and the files
-_FILES = len(_TABLES) + 1
 _ENDS = {ReceiptState.RECEIVED: ReceiptState.REFUSED, ReceiptState.HELD: ReceiptState.DISCARDED}
 
-Names = tuple[Route, Route]  # the chat, and the id that it had before a move
-Stretch = tuple[Route, Route, int, int]
+Handler = Callable[[Books, list[int], bool], dict[str, int]]
+"""Takes rows and whether to erase them, and counts them."""
+
+
+def _within(column: str) -> str:
+    """The chat ?1, its topics and its guests."""
+    plain = f"iif({column} GLOB '{GUEST}*', substr({column}, {len(GUEST) + 1}), {column})"
+    return f"instr({plain} || '/', ?1 || '/') = 1"
 
 
 @transaction
 def purge(request: Purge, books: Books) -> Tally:
     chat, (stage, after) = request.asker.chat, request.resume_at
-    if chat is None or not 0 <= stage <= _FILES:
+    if chat is None or stage < 0:
         raise conflict("name the chat to purge")
-    names = (chat, chat if "/" in chat else rooms.chat_of(books, chat))
-    if stage == _FILES:
-        is_busy = books.row("SELECT 1 FROM chores WHERE kind = 'erase'")
-        return Tally(resume_at=(_FILES, 0) if is_busy else None)
-    if request.erase and not after:
-        _stop_agents(books, names)
-    if stage == len(_TABLES):
+    first_name = chat if "/" in chat else rooms.chat_of(books, chat)
+    names = list(dict.fromkeys((chat, first_name)))  # a group may have had another id
+    walks = [(name, *walk) for name in names for walk in _WALKS]
+    if stage > len(walks):
+        is_busy = books.row("SELECT 1 FROM chores WHERE receipt IS NULL LIMIT 1")
+        return Tally(resume_at=request.resume_at if is_busy else None)
+    if request.erase and not after and not _stop_agents(books, names):
+        return Tally(resume_at=request.resume_at)
+    if stage == len(walks):
         return _rest(books, request, names)
-    end = books.value(
-        f"SELECT rowid FROM {_TABLES[stage]} WHERE rowid > ? ORDER BY 1 LIMIT 1 OFFSET ?",
-        *(after, SCANNED),
+    name, among, condition, handle = walks[stage]
+    rows = books.rows(
+        f"SELECT rowid, {condition} FROM {among} AND rowid > ?3 ORDER BY rowid LIMIT {STEP}",
+        *(name, room_of(name), after),
     )
-    step = (_inputs, _messages, _texts)[stage]
-    counts = step(books, (*names, after, end or 2**63 - 1), request.erase)
-    return Tally(**counts, resume_at=(stage, end) if end else (stage + 1, 0))
+    counts = handle(books, [row for row, is_meant in rows if is_meant], request.erase)
+    return Tally(**counts, resume_at=(stage, rows[-1][0]) if len(rows) == STEP else (stage + 1, 0))
 
 
-def _within(column: str) -> str:
-    """The chat, its topics and its guests."""
-    plain = f"iif({column} GLOB 'guest:*', substr({column}, 7), {column}) || '/'"
-    return f"(instr({plain}, ?1 || '/') = 1 OR instr({plain}, ?2 || '/') = 1)"
-
-
-def _homes(books: Books, names: Names) -> dict[int, Route]:
-    return dict(
-        books.rows(f"SELECT conversation, route FROM routes WHERE {_within('route')}", *names)
+def _homes(books: Books, names: list[Route]) -> dict[int, Route]:
+    query = (
+        "SELECT conversation, route FROM routes "
+        "WHERE route = ?1 OR (route > ?1 || '/' AND route < ?1 || '0')"
     )
+    return dict(row for n in names for home in (n, GUEST + n) for row in books.rows(query, home))
 
 
-def _stop_agents(books: Books, names: Names) -> None:
+def _stop_agents(books: Books, names: list[Route]) -> bool:
+    """True once all are gone, and so can write nothing more."""
+    are_gone = True
     for conversation in _homes(books, names):
         if turns.open_turn(books, conversation):
             raise conflict("a turn is running in that chat: /stop it first")
+        if errands.open_errand(books, conversation) or queues.is_stopping(books, conversation):
+            raise conflict("a command is being carried out in that chat: try again in a moment")
+        holds.record_evidence(books, conversation, {})  # or one would be started to look for it
         if lease := leases.of_conversation(books, conversation):
             leases.wind_up(books, lease)
+            are_gone = False
+    return are_gone
 
 
-def _inputs(books: Books, stretch: Stretch, erase: bool) -> dict[str, int]:
-    rows = books.rows(
-        "SELECT id, state, (SELECT count(path) FROM attachments WHERE receipt = receipts.id) "
-        f"FROM receipts WHERE id > ?3 AND id <= ?4 AND ({_within('route')} OR {_within('target')})",
-        *stretch,
-    )
-    for receipt, state, _ in rows if erase else ():
-        if state == ReceiptState.PREPARED:
-            raise conflict("a turn has started in that chat: /stop it first")
+def _inputs(books: Books, receipts: list[int], erase: bool) -> dict[str, int]:
+    counts = {"inputs": len(receipts), "files": 0, "unfinished": 0}
+    for receipt in receipts:
+        state, files = books.one(
+            "SELECT state, (SELECT count(path) FROM attachments WHERE receipt = ?1) "
+            "FROM receipts WHERE id = ?1",
+            receipt,
+        )
+        counts["files"] += files
+        counts["unfinished"] += state not in FINISHED
+        if not erase:
+            continue
+        if state in (ReceiptState.PREPARED, ReceiptState.DISPATCHING, ReceiptState.CLAIMED):
+            raise conflict("a turn is running for that chat: /stop it first")
         if state not in FINISHED:
             books.move(receipt, _ENDS.get(state, ReceiptState.CANCELLED), reason="purged")
         for delivery in erasing.traces(books, receipt, "delivery"):
-            _call_off(books, delivery)
+            _erase_copies(books, delivery)
         erasing.erase_input(books, receipt)
-    unfinished = sum(state not in FINISHED for _, state, _ in rows)
-    return {"inputs": len(rows), "files": sum(row[2] for row in rows), "unfinished": unfinished}
+    return counts
 
 
-def _messages(books: Books, stretch: Stretch, erase: bool) -> dict[str, int]:
-    """A reminder or a listing that went to the owner quotes the chat, and names it."""
-    rows = books.rows(
-        f"SELECT id, state FROM outbox WHERE id > ?3 AND id <= ?4 AND ({_within('route')} "
-        "OR (NOT is_answer AND message GLOB '* ' || ?1 || '[^0-9A-Za-z]*') "
-        f"OR (?1 = '{MAILBOX}' AND (channel = 'mail' OR key GLOB 'copy:outgoing:*')))",
-        *stretch,
-    )
-    for delivery, _ in rows if erase else ():
-        _call_off(books, delivery)
+def _erase_copies(books: Books, delivery: int) -> None:
+    """The owner's copies of a letter to a peer are known by the letter's id."""
+    for row in books.rows(
+        f"SELECT {deliveries.COLUMNS} FROM outbox WHERE id = ? AND channel = 'mail'", delivery
+    ):
+        letter_id = hashlib.sha256(deliveries.as_delivery(row).key.encode()).hexdigest()
+        for copy in books.column(
+            "SELECT id FROM outbox WHERE key > ?1 AND key < ?1 || '~'",
+            f"copy:outgoing:{letter_id}:",
+        ):
+            erasing.erase_message(books, copy)
+
+
+def _messages(books: Books, messages: list[int], erase: bool) -> dict[str, int]:
+    states = [books.value("SELECT state FROM outbox WHERE id = ?", each) for each in messages]
+    for delivery in messages if erase else ():
         erasing.erase_message(books, delivery)
-    return {"messages": len(rows), "unfinished": sum(state not in DELIVERED for _, state in rows)}
+    return {"messages": len(states), "unfinished": sum(each not in DELIVERED for each in states)}
 
 
-def _call_off(books: Books, delivery: int) -> None:
-    state = books.value("SELECT state FROM outbox WHERE id = ?", delivery)
-    if state == DeliveryState.SENDING:
-        raise conflict("a message of that chat is being sent: try again in a moment")
-    if state and state not in DELIVERED:
-        books.move(delivery, DeliveryState.DROPPED)
-        books.run(
-            "UPDATE holds SET closed_ms = ? WHERE closed_ms IS NULL AND delivery = ?",
-            *(books.now_ms, delivery),
-        )
-
-
-def _texts(books: Books, stretch: Stretch, erase: bool) -> dict[str, int]:
-    if erase:
-        books.run(
-            "DELETE FROM audit_texts WHERE entry > ?3 AND entry <= ?4 "
-            f"AND EXISTS (SELECT 1 FROM audit WHERE id = entry AND {_within('route')})",
-            *stretch,
-        )
+def _texts(books: Books, entries: list[int], erase: bool) -> dict[str, int]:
+    for entry in entries if erase else ():
+        books.run("DELETE FROM audit_texts WHERE entry = ?", entry)
     return {}
 
 
-def _rest(books: Books, request: Purge, names: Names) -> Tally:
-    """Its schedules, its memory, and its sessions, which are not brought back again."""
-    jobs = books.rows(f"SELECT id, removed_by FROM jobs WHERE {_within('route')}", *names)
-    schedules = sum(removed_by is None for _, removed_by in jobs)
-    if not request.erase:
-        return Tally(schedules=schedules)
-    for job, _ in jobs:
-        timekeeping.remove(books, job, "purge")
+def _jobs(books: Books, jobs: list[int], erase: bool) -> dict[str, int]:
+    standing = [
+        job
+        for job in jobs
+        if books.row("SELECT 1 FROM jobs WHERE id = ? AND removed_by IS NULL", job)
+    ]
+    for job in jobs if erase else ():
+        if job in standing:
+            timekeeping.remove(books, job, "purge")
         books.update("jobs", job, label="", name=None)
-    paths = erasing.paths_of(books)
+    return {"schedules": len(standing)}
+
+
+# Rows that an index gives for the chat's room ?2, and which of them are meant.
+_WALKS: tuple[tuple[str, str, Handler], ...] = (
+    (f"jobs WHERE {room('route')} = ?2", _within("route"), _jobs),
+    (
+        f"receipts WHERE {room('route')} = ?2",
+        f"{_within('route')} OR {_within('target')}",
+        _inputs,
+    ),
+    (
+        f"receipts WHERE target != route AND {room('target')} = ?2",
+        f"{_within('target')} AND {room('route')} != ?2",
+        _inputs,
+    ),
+    (f"outbox WHERE {room('route')} = ?2", _within("route"), _messages),
+    (
+        "outbox INDEXED BY outbox_quoting WHERE (channel = 'mail' OR key GLOB 'copy:outgoing:*' "
+        "OR (NOT is_answer AND message GLOB '*[a-z]:[^ \"]*'))",
+        f"{room('route')} != ?2 AND iif(NOT is_answer AND channel != 'mail', "
+        f"message GLOB '* ' || ?1 || '[^0-9A-Za-z]*', ?1 = '{MAILBOX}')",
+        _messages,
+    ),
+    (f"audit_texts WHERE {room('route')} = ?2", _within("route"), _texts),
+)
+
+
+def _rest(books: Books, request: Purge, names: list[Route]) -> Tally:
+    """Its memory, its files, and its sessions, which are not brought back again."""
+    if not request.erase:
+        return Tally()
     for conversation, home in _homes(books, names).items():
         books.update("conversations", conversation, goal=None, park_cause=None, park_retry_ms=None)
         books.run(
             "UPDATE generations SET session_id = NULL, prompted = 0 WHERE conversation = ?",
             conversation,
         )
-        erasing.erase_file(books, str(paths.attachments / str(conversation)))
+        erasing.erase_attachments(books, home, str(conversation))
         if is_guest(home):
             erasing.erase_guest_directory(books, home)
-    books.run(f"UPDATE pairings SET name = NULL WHERE {_within('route')}", *names)
-    erasing.erase_file(books, str(paths.memory(names[1])))
+    books.run("UPDATE pairings SET name = NULL WHERE route = ?", names[0])
+    erasing.erase_file(books, str(erasing.paths_of(books).memory(names[-1])))
     if channel_of(names[0]) == CLI:
         erasing.erase_file(books, str(HostPaths(books.launch.state_dir).history))
     books.run("UPDATE ledger SET unscrubbed = 1")
     books.attest("chat.purged", names[0], request.asker.person)
     books.queue_changed()
     books.wake(topics.DISPATCHER)
-    return Tally(schedules=schedules, resume_at=(_FILES, 0))
+    return Tally(resume_at=(request.resume_at[0] + 1, 0))

@@ -5,7 +5,7 @@ What is not yet finished, or not for long enough, is noted and looked at again.
 
 from collections.abc import Callable
 
-from holdfast.actors.ledger import erasing
+from holdfast.actors.ledger import erasing, guests
 from holdfast.actors.ledger.books import Books, transaction
 from holdfast.actors.ledger.erasing import DELIVERED, FINISHED, TRACES
 from holdfast.protocol import timetable
@@ -36,12 +36,13 @@ def erode(request: Erode, books: Books) -> bool:
     first_day = timetable.local(books.now_ms - keep_ms - 2 * DAY_MS, "UTC").date().isoformat()
     books.run("DELETE FROM spending WHERE day < ?", first_day)
     books.run("DELETE FROM bursts WHERE last_ms < ?", books.now_ms - DAY_MS)
+    guests.forget_visits(books)
     return False
 
 
 @transaction
 def scrub(request: Scrub, books: Books) -> None:
-    if books.value("SELECT unscrubbed FROM ledger"):
+    if request.thoroughly or books.value("SELECT unscrubbed FROM ledger"):
         books.scrub = request.thoroughly
 
 
@@ -88,10 +89,13 @@ def _message(books: Books, delivery: int, cutoff_ms: int) -> int | None:
 
 
 def _message_used_ms(books: Books, delivery: int) -> int:
-    state, at_ms = books.row(
-        "SELECT state, coalesce(sending_ms, since_ms) FROM outbox WHERE id = ?", delivery
-    ) or (DELIVERED[0], 0)
-    return int(at_ms) if state in DELIVERED else books.now_ms
+    """A notice that has been given up has no hold, and one for a terminal may never be fetched."""
+    is_over, at_ms = books.row(
+        f"SELECT state IN {DELIVERED} OR (NOT is_answer AND (state IN ('unknown', 'exhausted') "
+        "OR channel = 'cli')), coalesce(sending_ms, since_ms) FROM outbox WHERE id = ?",
+        delivery,
+    ) or (True, 0)
+    return int(at_ms) if is_over else books.now_ms
 
 
 def _text(books: Books, entry: int, cutoff_ms: int) -> int | None:

@@ -1,6 +1,15 @@
 """Transactions of a session actor's life: its orders, its agent's start, and its end."""
 
-from holdfast.actors.ledger import approvals, conversations, errands, holds, leases, rooms, turns
+from holdfast.actors.ledger import (
+    approvals,
+    conversations,
+    erasing,
+    errands,
+    holds,
+    leases,
+    rooms,
+    turns,
+)
 from holdfast.actors.ledger.books import Books, to_json, transaction
 from holdfast.actors.ledger.outbox import post
 from holdfast.actors.words import errands as errand_words
@@ -116,6 +125,7 @@ def release(request: Release, books: Books) -> None:
     if request.swept:
         books.run("DELETE FROM leases WHERE id = ?", lease.id)
         books.audit("lease.released", lease=lease.id, conversation=lease.conversation)
+        erasing.delete_if_empty(books, lease.conversation)
         books.wake(topics.DISPATCHER)
         return
     for route in books.column(

@@ -18,6 +18,7 @@ from holdfast.actors.site.envelopes import COPIES, ENVELOPE_BYTES, QUESTIONS, RE
 from holdfast.protocol import topics
 from holdfast.protocol.clock import now_ms
 from holdfast.protocol.link import RECHECK_S, Ledger
+from holdfast.protocol.log import log
 from holdfast.protocol.messages.channel import NotSent, Receive, SendOutcome, Sent
 from holdfast.protocol.messages.guests import ReportSetAside
 from holdfast.protocol.records import SITE, Delivery, Message
@@ -55,6 +56,8 @@ async def run(actor: Actor) -> None:
 
 async def _take(path: Path, ledger: Ledger) -> None:
     if not _NAME.fullmatch(path.name):  # a draft, or not for us
+        if path.suffix == ".json":
+            log.warning("site.bad_name", name=inboxes.printable(path.name))
         return
     claim = path.with_name(CLAIMED + path.name)
     await _commit(claim, ledger)  # one that was left behind must not be overwritten

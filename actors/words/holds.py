@@ -128,8 +128,9 @@ def listed(hold: Hold, *, elsewhere: bool) -> Message:
     return Message(paragraphs(head, _so_far(hold), commands), buttons(hold))
 
 
-def resolved(hold: Hold, action: Action) -> Message:
+def resolved(hold: Hold, action: Action, *, elsewhere: bool) -> Message:
     about = "" if hold.kind is HoldKind.DELIVERY else f" {quote(hold.text)}"
+    about += f" in {hold.route}" if elsewhere else ""
     return Message(f"{_DONE[action]}{about}.", quiet=True)
 
 

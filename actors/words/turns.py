@@ -24,6 +24,8 @@ LINGERING = Message(
     "holdfast's log names them."
 )
 
+ERASED_CAUSE = "The agent answered with an error, whose text has been erased."
+
 _PARKED = "Waiting messages are kept, and run after your next message or /resume."
 
 _HALTED = {

@@ -11,6 +11,8 @@ class ChoreKind(StrEnum):
     RECALL = "recall"
     FORGET = "forget"  # the lines that have the text, or all if there is none
     ERASE = "erase"  # the file or the directory that the text names
+    ERASE_COPY = "erase_copy"  # the same, in a directory that an agent can write to
+    ERASE_UNSENT = "erase_unsent"  # the files that the turn of this number had begun to send
 
 
 class Chore(Record, frozen=True):

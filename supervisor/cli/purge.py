@@ -15,7 +15,7 @@ from holdfast.supervisor.cli.exits import Exit, Quit
 from holdfast.supervisor.cli.options import Target, agent_option, json_option, target_options, utf8
 from holdfast.supervisor.cli.output import show, show_json
 
-PATIENCE_S = 120  # for the scheduler to remove the files
+PATIENCE_S = 120  # for its agent to end, and for the scheduler to remove the files
 
 
 @click.command()
@@ -58,7 +58,10 @@ def _walk(client: Client, chat: Route, agent: str | None, *, erase: bool) -> Cou
         if step.resume_at != place:
             deadline = time.monotonic() + PATIENCE_S
         elif time.monotonic() > deadline:
-            raise Quit(Exit.FAILED, "Its files are not yet removed. See `holdfast status`.")
+            raise Quit(
+                Exit.FAILED,
+                "Its agent has not ended, or its files are not yet removed. See `holdfast status`.",
+            )
         else:
             time.sleep(0.05)
         place = step.resume_at

@@ -52,6 +52,7 @@ CREATE TABLE pairings (
     paired_by   TEXT,
     revoked_by  TEXT
 ) STRICT, WITHOUT ROWID;
+CREATE INDEX pairings_of_route ON pairings (route);
 
 CREATE TABLE generations (
     id            INTEGER PRIMARY KEY AUTOINCREMENT,
@@ -111,7 +112,7 @@ CREATE TABLE receipts (
     target        TEXT NOT NULL,             -- the route whose conversation it is for
     conversation  INTEGER REFERENCES conversations,
     turn          INTEGER REFERENCES turns,
-    decision      INTEGER REFERENCES holds,  -- the hold whose resolution queued it
+    decision      INTEGER,                   -- the hold that queued it; retention may delete that
     precedence    INTEGER NOT NULL DEFAULT 0, -- above 0 if it lifted a pause; the highest is first
     strikes       INTEGER NOT NULL DEFAULT 0,
     received_ms   INTEGER NOT NULL,
@@ -135,7 +136,9 @@ CREATE INDEX receipts_received ON receipts (target, id) WHERE state = 'received'
 CREATE INDEX receipts_queued ON receipts (conversation, precedence DESC, id)
     WHERE state = 'queued';
 CREATE INDEX receipts_of_turn ON receipts (turn) WHERE turn IS NOT NULL;
-CREATE INDEX receipts_of_site ON receipts (target) WHERE route GLOB 'site:*';
+CREATE INDEX receipts_of_room ON receipts (substr(route, 1, instr(route || '/', '/') - 1));
+CREATE INDEX receipts_joining ON receipts (substr(target, 1, instr(target || '/', '/') - 1))
+    WHERE target != route;
 CREATE INDEX receipts_of_album ON receipts (album) WHERE album IS NOT NULL;
 
 CREATE TABLE letters (
@@ -325,6 +328,7 @@ CREATE TABLE jobs (
 CREATE INDEX jobs_due ON jobs (due_ms) WHERE enabled;
 CREATE INDEX jobs_planned ON jobs (planned_ms) WHERE enabled AND cron IS NOT NULL;
 CREATE INDEX jobs_of_route ON jobs (route) WHERE removed_by IS NULL;
+CREATE INDEX jobs_of_room ON jobs (substr(route, 1, instr(route || '/', '/') - 1));
 CREATE INDEX jobs_of_generation ON jobs (generation) WHERE removed_by IS NULL;
 
 CREATE TABLE firings (
@@ -353,6 +357,7 @@ CREATE TABLE chores (
     chat     TEXT NOT NULL,
     text     TEXT NOT NULL
 ) STRICT;
+CREATE INDEX chores_of_receipt ON chores (receipt);
 
 -- A row lives until the supervisor has replied.
 CREATE TABLE petitions (
@@ -382,6 +387,7 @@ CREATE TABLE bursts (
     reason   TEXT NOT NULL,
     last_ms  INTEGER NOT NULL
 ) STRICT, WITHOUT ROWID;
+CREATE INDEX bursts_by_time ON bursts (last_ms);
 
 CREATE TABLE outbox (
     id           INTEGER PRIMARY KEY AUTOINCREMENT,
@@ -411,6 +417,10 @@ CREATE INDEX outbox_pending ON outbox (channel, route, coalesce(whole, id), plac
     WHERE state = 'pending';
 CREATE INDEX outbox_sending ON outbox (channel, route) WHERE state = 'sending';
 CREATE INDEX outbox_letters ON outbox (route, since_ms) WHERE channel = 'mail';
+CREATE INDEX outbox_of_room ON outbox (substr(route, 1, instr(route || '/', '/') - 1));
+-- What may hold the words of another chat than its own: mail, and a notice that names a route.
+CREATE INDEX outbox_quoting ON outbox (id) WHERE channel = 'mail' OR key GLOB 'copy:outgoing:*'
+    OR (NOT is_answer AND message GLOB '*[a-z]:[^ "]*');
 CREATE INDEX outbox_approval ON outbox (approval) WHERE approval IS NOT NULL;
 CREATE INDEX outbox_cli_receipt ON outbox (receipt) WHERE channel = 'cli';
 CREATE INDEX outbox_cli_turn ON outbox (turn) WHERE channel = 'cli';
@@ -433,6 +443,7 @@ CREATE TABLE holds (
     closed_by     TEXT
 ) STRICT;
 CREATE INDEX holds_open ON holds (conversation) WHERE closed_ms IS NULL;
+CREATE INDEX holds_of_delivery ON holds (delivery) WHERE delivery IS NOT NULL;
 
 -- Ids, reasons and digests, never anybody's text. The rows of deeds have a route and an author.
 CREATE TABLE audit (
@@ -455,8 +466,10 @@ CREATE INDEX audit_of_route ON audit (route) WHERE route IS NOT NULL;
 
 CREATE TABLE audit_texts (
     entry  INTEGER PRIMARY KEY REFERENCES audit,
+    route  TEXT NOT NULL,
     text   TEXT NOT NULL
 ) STRICT;
+CREATE INDEX audit_texts_of_room ON audit_texts (substr(route, 1, instr(route || '/', '/') - 1));
 
 CREATE TRIGGER audit_is_never_changed BEFORE UPDATE ON audit
 BEGIN SELECT RAISE(ABORT, 'the audit is append-only'); END;

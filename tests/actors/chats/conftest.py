@@ -161,15 +161,19 @@ class Bot(DirectLedger):
         self.now_ms += seconds * 1000
         return self.ask(MeetDeadlines(), "scheduler")
 
+    def send_all(self, channel):
+        """Deliver a channel's outbox. Returns the deliveries."""
+        deliveries = []
+        while heads := self.ask(NextDeliveries(channel), channel):
+            for head in heads:
+                self.ask(BeginSend(head.id, head.attempt), channel)
+                self.ask(EndSend(head.id, head.attempt, Sent("1")), channel)
+                deliveries.append(head)
+        return deliveries
+
     def sent(self):
         """Deliver the outbox. Returns (route, message) pairs."""
-        pairs = []
-        while heads := self.ask(NextDeliveries("telegram"), "telegram"):
-            for head in heads:
-                self.ask(BeginSend(head.id, head.attempt), "telegram")
-                self.ask(EndSend(head.id, head.attempt, Sent("1")), "telegram")
-                pairs.append((head.route, head.message))
-        return pairs
+        return [(each.route, each.message) for each in self.send_all("telegram")]
 
     def texts(self):
         return [message.text for _, message in self.sent()]

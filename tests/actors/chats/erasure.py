@@ -1,0 +1,42 @@
+"""The scheduler's and the command line's part in erasing, for a `Bot`."""
+
+from holdfast.actors.ledger.erasing import paths_of
+from holdfast.actors.scheduler import carry_out
+from holdfast.protocol.messages.memory import NextChores
+from holdfast.protocol.messages.retention import Erode, Purge, Scrub
+from holdfast.protocol.records import Asker
+
+DAY_S = 24 * 3600
+MARKER = "xyzzy"
+
+
+def files_with(folder, marker=MARKER):
+    files = (path for path in folder.rglob("*") if path.is_file())
+    return [file for file in files if marker.encode() in file.read_bytes()]
+
+
+def do_chores(bot):
+    while chores := bot.ask(NextChores(), "scheduler"):
+        for chore in chores:
+            bot.ask(carry_out(chore, paths_of(bot)), "scheduler")
+
+
+def age(bot, days):
+    bot.now_ms += days * DAY_S * 1000
+    while bot.ask(Erode(), "scheduler"):
+        pass
+    do_chores(bot)
+    bot.ask(Scrub(), "scheduler")
+
+
+def purge(bot, chat, erase=True):
+    """Returns each step's tally."""
+    steps, place = [], (0, 0)
+    while place:
+        steps.append(bot.ask(Purge(Asker(chat), erase, place)))
+        if steps[-1].resume_at == place:
+            bot.kill_sessions()
+            do_chores(bot)
+        place = steps[-1].resume_at
+    bot.ask(Scrub(thoroughly=erase))
+    return steps
