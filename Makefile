@@ -38,6 +38,7 @@ lint: .venv/.lint
 	@mkdir -p build/typing/holdfast
 	@ln -sf ../../../actors ../../../protocol ../../../supervisor build/typing/holdfast/
 	$(BIN)/mypy
+	$(BIN)/mypy deploy/site/server.py
 	PYTHONPATH=build/typing $(BIN)/lint-imports --no-cache --no-logo
 
 format: .venv/.lint
