@@ -1,0 +1,123 @@
+"""The website's spool and the example adapter, through real processes."""
+
+import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import httpx
+import pytest
+
+from tests.actors.chats.erasure import files_with
+from tests.rig.host import OWNER
+
+ROOT = Path(__file__).parents[2]
+
+# The site actor is killed just before each.
+STEPS = [
+    "os.rename */vhod/q?.json",
+    "open */vhod/.claimed-*",
+    "os.remove */vhod/.claimed-*",
+    "open */vyhod/.*.new",
+    "os.rename */vyhod/.*.new",
+    "open */vyhod",
+]
+
+
+@pytest.fixture
+def site(host, agents):
+    (host.folder / "guests").mkdir()
+    host.agent["guests"] = {"command": agents.command, "cwd": str(host.folder / "guests")}
+    host.agent["site"] = {"dir": str(host.folder / "site")}
+    return host.folder / "site"
+
+
+def ask(site, question_id, text):
+    fields = {"conversation_id": 7, "message_id": 1, "text": text, "received_at": 1}
+    (site / "vhod/.draft").write_text(json.dumps({"v": 1, "id": question_id, **fields}))
+    return (site / "vhod/.draft").rename(site / f"vhod/{question_id}.json")
+
+
+def results(site):
+    return [json.loads(file.read_text()) for file in site.glob("vyhod/[!.]*")]
+
+
+def test_a_kill_at_each_step_of_a_question_gives_one_turn_and_one_result(host, site, agents):
+    wire = host.folder / "wire"
+    shutil.copy(ROOT / "tests/rig/tripwire.py", host.folder / "sitecustomize.py")
+    host.environment |= {"PYTHONPATH": str(host.folder), "TRIPWIRE": str(wire)}
+    host.start()
+    names = [f"q{number}" for number in range(len(STEPS) + 1)]
+
+    def settle(name):
+        host.wait_until(lambda: name in [result["na"] for result in results(site)])
+        host.wait_until_quiet()
+
+    for name, step in zip(names, STEPS, strict=False):
+        wire.write_text(step)
+        ask(site, name, name)
+        settle(name)
+        assert not wire.exists(), step
+    ask(site, names[-1], f"work {names[-1]}")
+    turn = agents.turn("work")
+    host.kill("dispatcher")
+    host.kill("ledger")
+    turn.end("done")
+    settle(names[-1])
+
+    assert [turn.text.split()[-1] for turn in agents.turns] == names
+    assert sorted(result["na"] for result in results(site)) == names
+    assert (list(site.glob("vhod/*")), list(site.glob("vyhod/.*")), host.holds()) == ([], [], [])
+
+
+def test_invalid_files_are_set_aside_and_old_records_deleted(host, site, telegram):
+    host.start(retention_days=2 / 86400)
+    telegram.wait_for(OWNER, "Idle", after=telegram.say(OWNER, "/status"))
+    (site / "vhod/link.json").symlink_to(host.file)
+    ask(site, "blank", " ")
+
+    ask(site, "q1", "xyzzy")
+
+    telegram.wait_for(OWNER, "moved to otkaz/")
+    (result,) = host.wait_until(lambda: results(site))
+    assert (result["na"], result["conversation_id"], result["text"]) == ("q1", 7, "echo: xyzzy")
+    causes = host.column("SELECT detail ->> 'cause' FROM audit WHERE event = 'site.set_aside'")
+    assert sorted(causes) == ["it is not a regular file", "its text is blank"]
+    host.wait_until(lambda: not host.column("SELECT 1 FROM conversations"))
+    host.wait_until(lambda: not files_with(host.state_dir) and not list(site.glob("vhod/otkaz/*")))
+    host.wait_until(lambda: not list(host.folder.glob("guests/*")))
+    assert host.column("PRAGMA foreign_key_check") == []
+
+
+@pytest.fixture
+def page(host, site):
+    host.start()
+    line = [sys.executable, "-IS", ROOT / "deploy/site/server.py", site, "--port", "0"]
+    with subprocess.Popen(line, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            with httpx.Client(base_url=server.stdout.readline().strip(), trust_env=False) as client:
+                yield client
+        finally:
+            server.kill()
+
+
+def test_the_example_adapter_gives_each_visitor_only_their_own_answers(host, site, page):
+    mine, theirs, text = "a" * 32, "b" * 32, "<script>alert('я')</script>"
+
+    def answers(key, *seen):
+        return page.post("/answers", json={"key": key, "seen": seen}).json()["answers"]
+
+    assert "default-src 'none'" in page.get("/").headers["Content-Security-Policy"]
+    for bad in ({"key": "7", "text": "hi"}, {"key": mine, "text": "x" * 2001}, {"key": mine}, []):
+        assert page.post("/ask", json=bad).status_code == 400
+    page.post("/ask", json={"key": mine, "text": text}).raise_for_status()
+
+    (answer,) = host.wait_until(lambda: answers(mine))
+    assert answer["text"] == f"echo: {text}"
+    assert (answers(theirs, answer["name"]), answers(mine)) == ([], [answer])
+    assert (answers(mine, answer["name"]), results(site)) == ([], [])
+
+    assert host.cli("site", "close").stdout == "The website is closed.\n"
+    page.post("/ask", json={"key": mine, "text": "anybody?"}).raise_for_status()
+    host.wait_until(lambda: host.column("SELECT 1 FROM receipts WHERE reason = 'site_closed'"))
