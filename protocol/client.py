@@ -5,15 +5,17 @@ import math
 import socket
 import time
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Self
 
 import zmq
+from msgspec.structs import replace
 
 from holdfast.protocol import frames
 from holdfast.protocol.frames import Code, Failure, R, Refusal, Reply, Request
 from holdfast.protocol.limits import FRAME_BYTES, SCRUB_S
+from holdfast.protocol.messages.audit import Entry, Explain, ReadAudit, Story
 from holdfast.protocol.messages.control import (
     DEFAULT_CONVERSATION,
     Acknowledge,
@@ -36,16 +38,20 @@ from holdfast.protocol.messages.control import (
     Status,
     TakeSnapshot,
 )
+from holdfast.protocol.messages.jobs import AddJob, ChangeJob, Job, JobAction, ListJobs, SwitchJobs
+from holdfast.protocol.messages.memory import LocateMemory
 from holdfast.protocol.messages.pairing import Pairing
 from holdfast.protocol.messages.retention import Scrub
+from holdfast.protocol.messages.spending import Account, ReadUsage, TopUp
 from holdfast.protocol.paths import HostPaths
-from holdfast.protocol.records import Action, Hold
+from holdfast.protocol.records import Action, Asker, Hold, Route
 
 # The supervisor answers within 10 s even when a ledger does not, and a restart within 30 s.
 PATIENCE_S = 15
 RESTART_S = 30
 RELOAD_S = 120
 AWAIT_S = 30
+JOBS_PER_CALL = 200
 
 
 class NotRunning(ConnectionError):
@@ -161,6 +167,67 @@ class Client:
         if outcome.deliveries:
             self.call(Acknowledge(list(outcome.deliveries), receipt.agent))
 
+    def schedule(
+        self, line: str, *, conversation: str = DEFAULT_CONVERSATION, agent: str | None = None
+    ) -> Job:
+        """`line` is what would follow `/schedule`, such as "in 20m run the tests"."""
+        return self.call(AddJob(line, _about(conversation), agent))
+
+    def schedules(self, *, conversation: str | None = None, agent: str | None = None) -> list[Job]:
+        jobs: list[Job] = []
+        request = ListJobs(_about(conversation), 0, JOBS_PER_CALL, agent)
+        while page := self.call(replace(request, after=jobs[-1].id if jobs else 0)):
+            jobs += page
+        return jobs
+
+    def change_schedule(
+        self, job: int, action: JobAction | str, *, agent: str | None = None
+    ) -> Job:
+        return self.call(ChangeJob(job, JobAction(action), Asker(), agent))
+
+    def switch_schedules(self, *, on: bool, agent: str | None = None) -> None:
+        self.call(SwitchJobs(on, Asker(), agent))
+
+    def memory_path(
+        self, *, conversation: str = DEFAULT_CONVERSATION, agent: str | None = None
+    ) -> Path:
+        """The file is made by the first write, such as `send("/remember ...")`."""
+        return Path(self.call(LocateMemory(_about(conversation), agent)))
+
+    def usage(self, *, conversation: str | None = None, agent: str | None = None) -> list[Account]:
+        return self.call(ReadUsage(_about(conversation), agent))
+
+    def top_up(
+        self,
+        *,
+        tokens: int = 0,
+        money: float = 0,
+        conversation: str | None = None,
+        agent: str | None = None,
+    ) -> list[Account]:
+        return self.call(TopUp(_about(conversation), tokens, money, agent))
+
+    def audit(
+        self,
+        *,
+        since_ms: int = 0,
+        route: str | None = None,
+        author: str | None = None,
+        event: str | None = None,
+        agent: str | None = None,
+    ) -> Iterator[Entry]:
+        """Oldest first. `since_ms` is a Unix time, and `event` a glob."""
+        request = ReadAudit(0, since_ms, _about(route).chat, author, event, agent)
+        while True:
+            page = self.call(request)
+            yield from page.entries
+            if page.resume_after is None:
+                return
+            request = replace(request, after=page.resume_after)
+
+    def why(self, message: str | int, *, agent: str | None = None) -> Story:
+        return self.call(Explain(str(message), agent))
+
     def call(self, request: Request[R]) -> R:
         """Send any request of `holdfast.protocol.messages.control`, once, and return its answer."""
         frame = frames.encode_call(next(self._ids), request)
@@ -182,6 +249,10 @@ class Client:
 
 def new_key() -> str:
     return uuid.uuid4().hex
+
+
+def _about(conversation: str | None) -> Asker:
+    return Asker(None if conversation is None else Route(conversation))
 
 
 def _patience(request: Request[R]) -> float:

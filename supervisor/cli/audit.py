@@ -3,13 +3,12 @@
 import time
 
 import click
-from msgspec.structs import replace
 
 from holdfast.actors.words.phrases import excerpt
 from holdfast.protocol import timetable
 from holdfast.protocol.client import Client
 from holdfast.protocol.clock import now_ms
-from holdfast.protocol.messages.audit import Entry, Explain, ReadAudit
+from holdfast.protocol.messages.audit import Entry
 from holdfast.protocol.records import Route
 from holdfast.supervisor.cli.options import Target, agent_option, json_option, target_options, utf8
 from holdfast.supervisor.cli.output import show, show_json
@@ -33,18 +32,15 @@ def audit(
     as_json: bool,
 ) -> None:
     """Print the audit, oldest first."""
-    request = ReadAudit(0, now_ms() - since if since else 0, route, author, event, agent)
+    since_ms = now_ms() - since if since else 0
     with Client(target.state_dir) as client:
-        while True:
-            page = client.call(request)
-            for entry in page.entries:
-                if as_json:
-                    show_json(entry)
-                else:
-                    show(_line(entry, "route", "author", "receipt", "turn", "delivery", "hold"))
-            if page.resume_after is None:
-                return
-            request = replace(request, after=page.resume_after)
+        for entry in client.audit(
+            since_ms=since_ms, route=route, author=author, event=event, agent=agent
+        ):
+            if as_json:
+                show_json(entry)
+            else:
+                show(_line(entry, "route", "author", "receipt", "turn", "delivery", "hold"))
 
 
 @click.command()
@@ -58,7 +54,7 @@ def why(target: Target, message: str, agent: str | None, as_json: bool) -> None:
     MESSAGE is its receipt's number, its key, its id as a letter or a message, or some of its words.
     """
     with Client(target.state_dir) as client:
-        story = client.call(Explain(message, agent))
+        story = client.why(message, agent=agent)
     if as_json:
         show_json(story)
         return

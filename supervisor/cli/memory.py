@@ -1,14 +1,11 @@
 """`holdfast memory`: a chat's memory."""
 
 import sys
-from pathlib import Path
 
 import click
 
 from holdfast.actors import memory as files
 from holdfast.protocol.client import Client
-from holdfast.protocol.messages.memory import LocateMemory
-from holdfast.protocol.records import Asker, Route
 from holdfast.protocol.states import ReceiptState
 from holdfast.supervisor.cli.exits import Exit, Quit
 from holdfast.supervisor.cli.options import (
@@ -58,12 +55,12 @@ def memory(
             if not as_json:
                 show(outcome.answer or "")
                 return
-        path = client.call(LocateMemory(Asker(Route(conversation)), agent))
+        path = client.memory_path(conversation=conversation, agent=agent)
     try:
-        text = files.read(Path(path)).decode() if as_json or action == "show" else ""
+        text = files.read(path).decode() if as_json or action == "show" else ""
     except files.Refused as refusal:
         raise Quit(Exit.FAILED, str(refusal)) from None
     if as_json:
-        show_json({"path": path, "text": text})
+        show_json({"path": str(path), "text": text})
     else:
-        show(path if action == "path" else text.rstrip("\n"))
+        show(str(path) if action == "path" else text.rstrip("\n"))

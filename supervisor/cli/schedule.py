@@ -8,14 +8,10 @@ from holdfast.actors.words import jobs as words
 from holdfast.protocol.client import Client
 from holdfast.protocol.messages.control import DEFAULT_CONVERSATION
 from holdfast.protocol.messages.jobs import (
-    AddJob,
-    ChangeJob,
     Job,
     JobAction,
-    ListJobs,
-    SwitchJobs,
 )
-from holdfast.protocol.records import Asker, Route
+from holdfast.protocol.records import Route
 from holdfast.supervisor.cli.options import (
     Target,
     agent_option,
@@ -45,37 +41,31 @@ def schedule(
     target: Target, line: tuple[str, ...], chat: Route | None, agent: str | None, as_json: bool
 ) -> None:
     """Make, list and change schedules. A new one is for this terminal unless you name a chat."""
-    result: Job | list[Job] | None
+    result: Job | list[Job] | dict[str, bool]
     with Client(target.state_dir) as client:
         match line:
             case () | ("list",):
-                result = jobs = _all(client, chat, agent)
+                result = jobs = client.schedules(conversation=chat, agent=agent)
                 if not as_json:
                     _show(jobs)
                     return
             case ("on" | "off" as position,):
-                result = client.call(SwitchJobs(position == "on", Asker(), agent))
+                client.switch_schedules(on=position == "on", agent=agent)
+                result = {"on": position == "on"}
                 said = words.switched(position == "on")
             case ("cancel" | "disable" | "enable" | "run" as verb, *rest):
                 if not re.fullmatch("[0-9]{1,18}", number := " ".join(rest)):
                     raise click.UsageError(f"{verb} takes a number from `holdfast schedule list`.")
-                result = client.call(ChangeJob(int(number), JobAction(verb), Asker(), agent))
+                result = client.change_schedule(int(number), verb, agent=agent)
                 said = words.changed(result, JobAction(verb))
             case _:
-                asker = Asker(chat or Route(DEFAULT_CONVERSATION))
-                result = client.call(AddJob(" ".join(line).removeprefix("add "), asker, agent))
+                plan, place = " ".join(line).removeprefix("add "), chat or DEFAULT_CONVERSATION
+                result = client.schedule(plan, conversation=place, agent=agent)
                 said = words.added(result)
     if as_json:
         show_json(result)
     else:
-        show(said.text.replace("/schedule ", "holdfast schedule "))
-
-
-def _all(client: Client, chat: Route | None, agent: str | None) -> list[Job]:
-    jobs: list[Job] = []
-    while page := client.call(ListJobs(Asker(chat), jobs[-1].id if jobs else 0, 200, agent)):
-        jobs += page
-    return jobs
+        show(re.sub(r"/(?=schedule (on\.|cancel \d+ removes it\.)\Z)", "holdfast ", said.text))
 
 
 def _show(jobs: list[Job]) -> None:

@@ -4,8 +4,7 @@ import click
 
 from holdfast.actors.words.budgets import figures
 from holdfast.protocol.client import Client
-from holdfast.protocol.messages.spending import ReadUsage, TopUp
-from holdfast.protocol.records import Asker, Route
+from holdfast.protocol.records import Route
 from holdfast.supervisor.cli.options import (
     Target,
     agent_option,
@@ -34,9 +33,11 @@ def usage(
     """Show what was spent today, or raise the limits until the day ends."""
     with Client(target.state_dir) as client:
         if add_tokens or add_money:
-            accounts = client.call(TopUp(Asker(chat), add_tokens, add_money, agent))
+            accounts = client.top_up(
+                tokens=add_tokens, money=add_money, conversation=chat, agent=agent
+            )
         else:
-            accounts = client.call(ReadUsage(Asker(chat), agent))
+            accounts = client.usage(conversation=chat, agent=agent)
     if as_json:
         show_json(accounts)
     else:

@@ -1,9 +1,39 @@
 """Schedules, memory, budgets and the audit, through real processes."""
 
 import json
+from contextlib import closing
 
-from tests.rig.host import OWNER
+import apsw
+
+from tests.rig.host import FRIEND, OWNER
 from tests.rig.tools import call_tool
+
+GROUP = -1001234567890
+
+
+def test_a_digest_made_in_a_group_fires_once_into_it_after_everything_was_killed(
+    host, telegram, agents
+):
+    host.agent["telegram"]["groups"] = {str(GROUP): {}}
+    host.start()
+    telegram.say(FRIEND, "/schedule@holdfast_test_bot “0 9 1 1 *” digest", chat_id=GROUP)
+    telegram.wait_for(GROUP, "Schedule 1")
+    host.wait_until_quiet()
+    host.kill_everything()
+    with closing(apsw.Connection(str(host.state_dir / "agents/main/receipts.sqlite"))) as db:
+        db.execute("UPDATE jobs SET due_ms = due_ms - 3 * 366 * 86400000")  # the downtime
+
+    host.start()
+    telegram.wait_for(GROUP, "echo: digest")
+    host.call("restart", "scheduler")
+    host.wait_until_quiet()
+
+    assert [turn.text for turn in agents.turns] == ["digest"]
+    assert len(telegram.sent(GROUP)) == 2
+    (job,) = host.call("schedules", conversation=f"telegram:{GROUP}")
+    assert (job.last_status, job.creator) == ("done", f"telegram:{FRIEND}")
+    host.call("switch_schedules", on=False)
+    assert "switched off" in host.call("change_schedule", job.id, "disable").obstacle
 
 
 def test_a_firing_gets_no_risky_tool_and_is_put_down_to_its_creator(host, telegram, agents):
@@ -43,6 +73,15 @@ def test_memory_outlasts_new_and_the_agent_can_add_to_it_and_schedule(host, tele
     shown = host.cli("memory", "--conversation", f"telegram:{OWNER}")
     assert shown.stdout == "- We use tabs\n- Deploy on Fridays\n"
 
+    telegram.say(OWNER, "more")
+    assert "We use tabs" not in agents.turn("more").notes
+    host.wait_until_quiet()
+    file = host.call("memory_path", conversation=f"telegram:{OWNER}")
+    file.write_text("- Long ago\n" * 5000)
+    telegram.wait_for(OWNER, "given only its end", after=telegram.say(OWNER, "long"))
+    file.write_bytes(b"\xff")
+    telegram.wait_for(OWNER, "without this chat's memory", after=telegram.say(OWNER, "broken"))
+
 
 def test_reported_usage_refuses_the_next_turn_until_the_owner_tops_up(host, telegram, agents):
     host.start(budget={"routes": {"*": {"tokens": 1000}}})
@@ -57,3 +96,4 @@ def test_reported_usage_refuses_the_next_turn_until_the_owner_tops_up(host, tele
 
     assert [turn.text for turn in agents.turns] == ["work", "again"]
     assert "1,100" in host.cli("usage").stdout
+    assert host.call("top_up", tokens=5, conversation=f"telegram:{OWNER}")[0].token_limit == 3005

@@ -13,7 +13,7 @@ from holdfast.protocol.messages.channel import MoveRoom
 from holdfast.protocol.messages.jobs import AddJob, AgentsJob, ChangeJob, JobAction, SwitchJobs
 from holdfast.protocol.messages.memory import NoteRemembered
 from holdfast.protocol.messages.session import Deed, ReportProgress
-from holdfast.protocol.messages.spending import TopUp, Usage
+from holdfast.protocol.messages.spending import TopUp
 from holdfast.protocol.records import Asker, InputKind, Progress, ToolCall
 from tests.actors.chats.conftest import FRIEND, GROUP, OWNER
 
@@ -149,4 +149,3 @@ def test_a_request_about_what_a_chat_keeps_is_safe_to_repeat_at_once_or_late(bot
     for change in reversed(changes):
         ask(*change)
     assert dump() == before
-    bot.end(usage=Usage(100))

@@ -17,7 +17,6 @@ from holdfast.protocol.messages.channel import (
     Rejected,
 )
 from holdfast.protocol.messages.jobs import AddJob, AgentsJob, ListJobs
-from holdfast.protocol.messages.pairing import ListPairings
 from holdfast.protocol.messages.presence import ReadPresence
 from holdfast.protocol.records import Asker, Ending
 from tests.actors.chats.conftest import FRIEND, GROUP, MEMBER, OWNER
@@ -345,7 +344,6 @@ def test_a_job_stops_firing_when_its_creator_is_shut_out(start):
     bot = start()
     bot.say(MEMBER, "hello")
     bot.say(OWNER, f"/pair {bot.column('SELECT code FROM pairings')[0]}")
-    assert len(bot.ask(ListPairings())) == 1
     bot.call(MEMBER, f"/schedule {HOURLY} Sum up")
     bot.say(OWNER, f"/unpair {MEMBER}")
     bot.pass_time(HOUR)
