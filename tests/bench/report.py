@@ -3,6 +3,7 @@
 import json
 from dataclasses import asdict, dataclass
 
+from tests.bench.idling import Idling
 from tests.bench.machine import Machine
 from tests.bench.memory import Memory
 from tests.bench.timing import Times
@@ -11,7 +12,9 @@ MAX_RATIO = 5
 MAX_START_S = 1.5
 MAX_MEMORY_MB = 120
 MAX_STOP_MS = 100
+MAX_IDLE_PERCENT = 0.05  # of a core, more than with no job
 LETTERS = 1000
+JOBS = 10_000
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,7 @@ class Report:
     stop: Times
     stop_behind_letters: Times
     stop_in_flood: Times
+    idling: Idling
 
     @property
     def targets(self):
@@ -48,6 +52,7 @@ class Report:
             Target(
                 f"stop, {LETTERS:,} letters", self.stop_behind_letters.median_ms, MAX_STOP_MS, "ms"
             ),
+            Target(f"idle, {JOBS:,} jobs", self.idling.added_percent, MAX_IDLE_PERCENT, "%"),
         ]
 
     def as_json(self):
@@ -55,7 +60,13 @@ class Report:
         return json.dumps(asdict(self) | {"targets": targets}, indent=2)
 
     def as_table(self):
-        sections = [self._machine(), self._times(), self._memory(), self._verdicts()]
+        sections = [
+            self._machine(),
+            self._times(),
+            self._memory(),
+            self._idling(),
+            self._verdicts(),
+        ]
         return "\n\n".join("\n".join(lines) for lines in sections)
 
     def _machine(self):
@@ -81,6 +92,11 @@ class Report:
             yield _row(share.name, f"{share.pss_mb:.1f}", f"{share.anonymous_mb:.1f}")
         yield _row("total", f"{self.memory.pss_mb:.1f}")
         yield _row("total, as if alone", f"{self.memory.alone_mb:.1f}")
+
+    def _idling(self):
+        yield _row("Idle, % of a core", "no job", f"{JOBS:,}")
+        shares = (self.idling.without_percent, self.idling.with_jobs_percent)
+        yield _row("scheduler and ledger", *(f"{share:.4f}" for share in shares))
 
     def _verdicts(self):
         yield _row("Target", "measured", "at most")

@@ -1,0 +1,51 @@
+"""The CPU that keeping time costs while nothing is due, with many jobs and with none."""
+
+import time
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+
+from holdfast.protocol.client import Client
+from tests.bench import gateways
+
+KEEPERS = ("scheduler", "ledger")  # the ledger does the scheduler's looking
+
+
+@dataclass(frozen=True)
+class Idling:
+    with_jobs_percent: float  # of one core
+    without_percent: float
+
+    @property
+    def added_percent(self):
+        return self.with_jobs_percent - self.without_percent
+
+
+def watch_idling(folder, jobs, seconds):
+    """The two hosts run side by side."""
+    folder.mkdir()
+    with gateways.product(folder / "jobs") as full, gateways.product(folder / "none") as empty:
+        hosts = [_keepers(full, folder / "jobs", jobs), _keepers(empty, folder / "none", 0)]
+        before = [_cpu_s(pids) for pids in hosts]
+        time.sleep(seconds)
+        spent = [_cpu_s(pids) - cpu_s for pids, cpu_s in zip(hosts, before, strict=True)]
+    return Idling(*(100 * cpu_s / seconds for cpu_s in spent))
+
+
+def _keepers(gateway, folder, jobs):
+    gateway.first_poll_s()
+    hour = datetime.now(UTC).hour + 2
+    with Client(folder / "state") as client:
+        for n in range(jobs):
+            when = f'"{n % 60} {(hour + n % 20) % 24} * * *" tz=UTC'
+            client.schedule(f"{when} Report {n}", conversation=f"chat-{n % 100}")
+        assert len(client.schedules()) == jobs
+        pids = [actor.pid for actor in client.status().actors if actor.name in KEEPERS]
+    gateway.settle()
+    return pids
+
+
+def _cpu_s(pids):
+    """In nanoseconds, as the kernel has it. Its ticks of 10 ms would show nothing."""
+    threads = (file for pid in pids for file in Path(f"/proc/{pid}/task").glob("*/schedstat"))
+    return sum(int(file.read_text().split()[0]) for file in threads) / 1e9
