@@ -6,11 +6,13 @@ import trio
 
 from holdfast.actors.session import acp
 from holdfast.actors.session.outfit import preset_of
+from holdfast.actors.session.process import AgentProcess
 from holdfast.actors.session.rpc import Disconnected, RemoteError
 from holdfast.actors.session.session import Impossible, Session, greet
 from holdfast.actors.session.station import Station
 from holdfast.actors.words import errands as errand_words
 from holdfast.actors.words import starting as words
+from holdfast.protocol.config import Agent
 from holdfast.protocol.log import log
 from holdfast.protocol.messages.errands import (
     AbortErrand,
@@ -22,7 +24,7 @@ from holdfast.protocol.messages.errands import (
 )
 from holdfast.protocol.messages.session import Opened, Orders, StartFailed
 
-_FAILURES = (OSError, Disconnected, RemoteError, Impossible, ValueError, trio.TooSlowError)
+FAILURES = (OSError, Disconnected, RemoteError, Impossible, ValueError, trio.TooSlowError)
 
 
 class Keeper:
@@ -46,7 +48,7 @@ class Keeper:
                 if evidence is None:
                     await session.create()
                 await session.set_up(orders.choices)
-        except _FAILURES as error:
+        except FAILURES as error:
             return StartFailed(await self._explain(error))
         self._adopt(session)
         await self._ledger.ask(
@@ -59,7 +61,7 @@ class Keeper:
         try:
             with trio.fail_after(max(errand.left_s, 0)):
                 session = await self._carry_out(errand)
-        except _FAILURES as error:
+        except FAILURES as error:
             is_slow = isinstance(error, trio.TooSlowError)
             cause = errand_words.TOO_SLOW if is_slow else await self._explain(error, errand)
             if self.session is None and not isinstance(error, Impossible):
@@ -107,25 +109,32 @@ class Keeper:
         self._process.note_ready()
 
     async def _explain(self, error: Exception, errand: Errand | None = None) -> str:
-        agent, process, preset = self._agent, self._process, preset_of(self._agent)
-        match error:
-            case trio.TooSlowError():
-                cause = words.too_slow(agent.start_timeout_s) + process.complaint()
-            case FileNotFoundError() if not Path(agent.cwd).is_dir():  # noqa: ASYNC240
-                cause = words.no_directory(agent.cwd)
-            case FileNotFoundError():
-                cause = words.missing(process.command[0], preset.install)
-            case Disconnected():
-                cause = words.died(await process.last_words())
-            case RemoteError() if acp.is_locked_out(error):
-                cause = words.logged_out(process.presentable(str(error)), preset.login)
-            case RemoteError() if errand:
-                cause = errand_words.refused_by_agent(process.presentable(str(error)))
-            case Impossible() if errand:
-                cause = str(error)
-            case ValueError():
-                cause = words.not_acp(str(error))
-            case _:
-                cause = words.failed(process.presentable(str(error)))
+        cause = await explain(error, self._agent, self._process, errand)
         log.warning("agent.failed", cause=cause)
         return cause
+
+
+async def explain(
+    error: Exception, agent: Agent, process: AgentProcess, errand: Errand | None = None
+) -> str:
+    """One of `FAILURES` in words for people, with the fix where it is known."""
+    preset = preset_of(agent)
+    match error:
+        case trio.TooSlowError():
+            return words.too_slow(agent.start_timeout_s) + process.complaint()
+        case FileNotFoundError() if not Path(agent.cwd).is_dir():  # noqa: ASYNC240
+            return words.no_directory(agent.cwd)
+        case FileNotFoundError():
+            return words.missing(process.command[0], preset.install)
+        case Disconnected():
+            return words.died(await process.last_words())
+        case RemoteError() if acp.is_locked_out(error):
+            return words.logged_out(process.presentable(str(error)), preset.login)
+        case RemoteError() if errand:
+            return errand_words.refused_by_agent(process.presentable(str(error)))
+        case Impossible() if errand:
+            return str(error)
+        case ValueError():
+            return words.not_acp(str(error))
+        case _:
+            return words.failed(process.presentable(str(error)))

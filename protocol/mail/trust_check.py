@@ -6,23 +6,32 @@ from typing import Any
 
 from nacl.signing import VerifyKey
 
+from holdfast.protocol.config import Mail
+from holdfast.protocol.mail import keyring
 from holdfast.protocol.mail.keys import parse_public_key
+from holdfast.protocol.mail.peers import read_contacts
 from holdfast.protocol.mail.rules import ID_RULE, is_id
 from holdfast.protocol.mail.stop import LIFETIME_MS
 from holdfast.protocol.mail.trust import TABLES, Trust, parse_trust, table_of
 
 
-def trust_problems(fields: dict[str, Any], status_keys: list[VerifyKey]) -> list[str]:
+def trust_problems(fields: dict[str, Any], reserved: list[VerifyKey]) -> list[str]:
     """Raises `MailError` for a file that a receiver would not use at all."""
     trust = parse_trust(fields)
     tables = [name for name in TABLES if not isinstance(fields.get(name, {}), dict)]
     return [
         *(f"{name} must be an object" for name in tables),
         *_numbers(trust),
-        *_keys(fields, status_keys),
+        *_keys(fields, reserved),
         *_permissions(fields, trust),
         *_routes(fields, trust),
     ]
+
+
+def status_keys(mail: Mail) -> list[VerifyKey]:
+    """Its own and its peers'. Raises `MailError`."""
+    theirs = (parse_public_key(peer.status_key) for peer in read_contacts(mail).peers.values())
+    return [keyring.status_signer(mail).key.verify_key, *filter(None, theirs)]
 
 
 def _numbers(trust: Trust) -> Iterator[str]:
@@ -34,7 +43,7 @@ def _numbers(trust: Trust) -> Iterator[str]:
         yield "clockSkewMs must be a whole number from 0 up"
 
 
-def _keys(fields: dict[str, Any], status_keys: list[VerifyKey]) -> Iterator[str]:
+def _keys(fields: dict[str, Any], reserved: list[VerifyKey]) -> Iterator[str]:
     letter_keys = {name: parse_public_key(pem) for name, pem in table_of(fields, "keys").items()}
     for table in ("keys", "controlKeys"):
         for key_id, pem in table_of(fields, table).items():
@@ -43,7 +52,7 @@ def _keys(fields: dict[str, Any], status_keys: list[VerifyKey]) -> Iterator[str]
                 yield f"{table}.{key_id}: a key's id must be {ID_RULE}"
             if key is None:
                 yield f"{table}.{key_id} is not an Ed25519 public key in PEM"
-            elif key in status_keys:
+            elif key in reserved:
                 yield f"{table}.{key_id} is a status key, which must sign nothing else"
             elif table == "controlKeys" and (key_id in letter_keys or key in letter_keys.values()):
                 yield f"{table}.{key_id} is also in keys, so it can sign letters too"

@@ -10,6 +10,8 @@ from holdfast.protocol.config_tables import suggestion
 from holdfast.supervisor.cli.exits import explained
 
 MODULES = {
+    "init": "init",
+    "doctor": "doctor",
     "run": "run",
     "chat": "chat",
     "send": "send",

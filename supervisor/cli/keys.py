@@ -7,18 +7,16 @@ from pathlib import Path
 from typing import BinaryIO
 
 import click
-from nacl.signing import VerifyKey
 
 from holdfast.protocol.client import Client, NotRunning
-from holdfast.protocol.config import SSH_HOST, Mail
+from holdfast.protocol.config import SSH_HOST
 from holdfast.protocol.mail import keyring
 from holdfast.protocol.mail.cards import CARD_BYTES, card_of, parse_card
-from holdfast.protocol.mail.keys import parse_public_key
 from holdfast.protocol.mail.peers import LIFETIME_MS, read_contacts
 from holdfast.protocol.mail.protected import read_settings
 from holdfast.protocol.mail.rules import MailError
 from holdfast.protocol.mail.trust import TRUST_BYTES, UNAVAILABLE, Identity, Mode, read_trust
-from holdfast.protocol.mail.trust_check import trust_problems
+from holdfast.protocol.mail.trust_check import status_keys, trust_problems
 from holdfast.supervisor.cli import enrolment
 from holdfast.supervisor.cli.enrolment import LETTERS, SIGNED
 from holdfast.supervisor.cli.exits import Exit, Quit
@@ -149,7 +147,7 @@ def check(file: Path | None, config: Path | None, agent: str | None) -> None:
     path = keyring.trust_path(mail) if mail and not file else Path(file or "").absolute()
     with _explained(Exit.FAILED):
         fields = read_settings(path, UNAVAILABLE, TRUST_BYTES)
-        problems = trust_problems(fields, _status_keys(mail) if mail else [])
+        problems = trust_problems(fields, status_keys(mail) if mail else [])
     for problem in problems:
         show(f"{path}: {problem}")
     if problems:
@@ -179,11 +177,6 @@ def _ledger_uuid(box: Mailbox) -> str:
             if agent.name == box.agent and agent.ledger_uuid:
                 return agent.ledger_uuid
     raise NotRunning(f"The ledger of {box.agent} is not running. See `holdfast status`.")
-
-
-def _status_keys(mail: Mail) -> list[VerifyKey]:
-    theirs = (parse_public_key(peer.status_key) for peer in read_contacts(mail).peers.values())
-    return [keyring.status_signer(mail).key.verify_key, *filter(None, theirs)]
 
 
 def _show_peers(box: Mailbox) -> None:

@@ -28,6 +28,10 @@ class Target(Record, frozen=True):
         return Path(load_config(self.file).state_dir) if self.file else self.folder
 
 
+def usual_file() -> Path:
+    return platformdirs.user_config_path("holdfast") / "holdfast.toml"
+
+
 def find_target(file: Path | None, state_dir: Path | None) -> Target:
     if file and state_dir:
         raise click.UsageError("--state-dir is for use with no file. Set state_dir in the file.")
@@ -38,7 +42,7 @@ def find_target(file: Path | None, state_dir: Path | None) -> Target:
         return Target(file, folder, f" --config {shlex.quote(str(file))}")
     if named := os.environ.get("HOLDFAST_CONFIG"):
         return Target(Path(named), folder, "")
-    usual = platformdirs.user_config_path("holdfast") / "holdfast.toml"
+    usual = usual_file()
     # A dangling link is reported: falling back to the demo would hide the mistake.
     return Target(usual if os.path.lexists(usual) else None, folder, "")
 

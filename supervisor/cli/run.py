@@ -88,7 +88,7 @@ def run(
 def _from_options(
     state_dir: Path, agent: str | None, allow: tuple[int, ...], api_url: str | None
 ) -> tuple[Config, dict[str, str]]:
-    name, table = _agent_table("demo" if agent is None else agent)
+    name, table = agent_table("demo" if agent is None else agent)
     if telegram := _telegram_table(allow, api_url):
         table["telegram"] = telegram
     document = {"state_dir": str(state_dir), "agents": {name: table}}
@@ -100,7 +100,7 @@ def _from_options(
         raise
 
 
-def _agent_table(agent: str) -> tuple[str, dict[str, Any]]:
+def agent_table(agent: str) -> tuple[str, dict[str, Any]]:
     if agent in PRESETS:
         return agent, {"preset": agent}
     try:

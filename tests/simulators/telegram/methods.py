@@ -42,6 +42,7 @@ class Account:
         self.open_queries = set()
         self.files = {}  # By file id.
         self.commands = {}
+        self.is_private = False
 
     def open_chat(self, chat_id):
         if chat_id not in self.chats:
@@ -69,7 +70,7 @@ class Account:
 def get_me(account, params):
     return BOT | {
         "can_join_groups": True,
-        "can_read_all_group_messages": True,
+        "can_read_all_group_messages": not account.is_private,
         "supports_inline_queries": False,
     }
 

@@ -179,6 +179,10 @@ class Telegram(Faulty):
         with self._changed:
             self._updates.set_webhook(url)
 
+    def turn_privacy_mode_on(self):
+        """Only getMe tells of it."""
+        self._account.is_private = True
+
     def delete_webhook(self):
         with self._changed:
             self._updates.webhook_url = ""

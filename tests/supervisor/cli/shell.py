@@ -32,15 +32,18 @@ class Shell:
         job = self.start(*arguments, stdin=subprocess.PIPE, **variables)
         return finish(job, stdin)
 
-    def start(self, command, *arguments, stdin=subprocess.DEVNULL, stdout=None, **variables):
+    def start(
+        self, command, *arguments, stdin=subprocess.DEVNULL, stdout=None, stderr=None, **variables
+    ):
         job = subprocess.Popen(
             [*COMMAND, command, *self.options, *map(os.fspath, arguments)],
             cwd=self.home,
             env=self.environment | variables,
             stdin=stdin,
             stdout=subprocess.PIPE if stdout is None else stdout,
-            stderr=subprocess.PIPE,
+            stderr=subprocess.PIPE if stderr is None else stderr,
             bufsize=0,
+            start_new_session=True,  # or a hidden prompt would read the terminal of the tests
         )
         self.jobs.append(job)
         return job

@@ -1,0 +1,54 @@
+"""`holdfast doctor`: whatever would keep a host from working, each with its fix."""
+
+import textwrap
+
+import click
+import msgspec
+
+from holdfast.actors.words.phrases import count
+from holdfast.supervisor.cli.exits import Exit, Quit
+from holdfast.supervisor.cli.options import Target, json_option, target_options, utf8
+from holdfast.supervisor.cli.output import harmless, show, show_json
+from holdfast.supervisor.doctor import rounds
+from holdfast.supervisor.doctor.findings import Finding, Level
+
+_COLOURS = {Level.WARNING: "yellow", Level.PROBLEM: "red"}
+_MARGIN = " " * 9
+
+
+@click.command()
+@target_options
+@click.option("--agent", type=utf8, metavar="NAME", help="Only this agent.")
+@click.option("--offline", is_flag=True, help="Ask no platform, and start no agent.")
+@json_option
+def doctor(target: Target, agent: str | None, offline: bool, as_json: bool) -> None:
+    """Check the configuration, agents, platforms, keys, disk and ledgers.
+
+    It changes nothing, and holdfast may be running. The exit status is 1 if there is a problem.
+    """
+    if target.file is None:
+        raise Quit(Exit.USAGE, "There is no configuration. Use --config, or run `holdfast init`.")
+    findings = []
+    for finding in rounds.examine(target.file, agent, is_offline=offline):
+        fix = finding.fix and harmless(finding.fix)
+        findings.append(msgspec.structs.replace(finding, text=harmless(finding.text), fix=fix))
+        if not as_json:
+            tell(finding)
+    levels = [finding.level for finding in findings]
+    if as_json:
+        show_json(findings)
+    else:
+        counts = (count(levels.count(level), level) for level in (Level.PROBLEM, Level.WARNING))
+        show(f"\n{', '.join(counts)}.")
+    if Level.PROBLEM in levels:
+        raise Quit(Exit.FAILED)
+
+
+def tell(finding: Finding) -> None:
+    first, *quoted = harmless(finding.text).split("\n")
+    subject = " ".join(filter(None, (finding.agent, finding.check)))
+    show(f"{finding.level:{len(_MARGIN)}}{subject}: {first}", colour=_COLOURS.get(finding.level))
+    for line in quoted:  # the bar keeps an agent's words from passing for a finding
+        show(f"{_MARGIN}| {line}")
+    if finding.fix:
+        show(textwrap.indent(f"Fix: {finding.fix}", _MARGIN))

@@ -1,0 +1,241 @@
+"""`holdfast init`: from a few questions, or from options alone, to a private configuration."""
+
+import os
+import shutil
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+import tomli_w
+import trio
+
+from holdfast.actors.storage import writing
+from holdfast.actors.telegram.api import Failure
+from holdfast.actors.telegram.shapes import User
+from holdfast.actors.words.phrases import duration, excerpt
+from holdfast.protocol.config import Config
+from holdfast.protocol.config_channels import Telegram
+from holdfast.protocol.config_file import build_config
+from holdfast.protocol.config_tables import ConfigError, suggestion
+from holdfast.protocol.log import redact
+from holdfast.protocol.presets import PRESETS
+from holdfast.protocol.secrets import TOKEN_VARIABLE
+from holdfast.supervisor.cli import introduction
+from holdfast.supervisor.cli.exits import Exit, Quit
+from holdfast.supervisor.cli.options import find_target, usual_file, utf8
+from holdfast.supervisor.cli.output import harmless, show
+from holdfast.supervisor.cli.run import agent_table
+from holdfast.supervisor.doctor import telegram
+from holdfast.supervisor.doctor.findings import Check, Finding, Level
+from holdfast.supervisor.readiness import ready
+
+Document = dict[str, Any]
+
+HEADING = "# `holdfast doctor` checks this file. docs/configuration.md lists every key.\n"
+
+_CHECK = Check("telegram")
+_SOURCES = {
+    "command": "--agent",
+    "cwd": "--cwd",
+    "state_dir": "--state-dir",
+    "api_url": "--telegram-api-url",
+    "proxy": "--proxy",
+    "token": "The token",
+}
+
+
+@click.command()
+@click.option(
+    "--config",
+    "-c",
+    type=click.Path(path_type=Path, readable=False),
+    metavar="FILE",
+    help="The file to write. Default: $HOLDFAST_CONFIG, or ~/.config/holdfast/holdfast.toml.",
+)
+@click.option(
+    "--agent",
+    type=utf8,
+    metavar="AGENT",
+    help=f"A preset ({', '.join(PRESETS)}), or an ACP agent's command in quotes.",
+)
+@click.option("--cwd", type=utf8, metavar="DIR", help="Where it works. Default: here.")
+@click.option("--state-dir", type=utf8, metavar="DIR", help="Default: ~/.local/state/holdfast.")
+@click.option(
+    "--owner",
+    type=click.IntRange(1, 2**53),
+    metavar="USER_ID",
+    help="Your Telegram id. Without it, init waits for your message to the bot.",
+)
+@click.option("--telegram-api-url", type=utf8, metavar="URL", help="A local Bot API server.")
+@click.option("--proxy", type=utf8, metavar="URL", help="The proxy to reach Telegram by.")
+@click.option(
+    "--timeout",
+    type=click.IntRange(1, 86400),
+    default=300,
+    show_default=True,
+    metavar="SECONDS",
+    help="How long to wait for your message.",
+)
+@click.option("--no-input", is_flag=True, help="Ask nothing, as where there is no terminal.")
+@click.option("--force", is_flag=True, help="Replace the file if it exists.")
+def init(
+    config: Path | None,
+    agent: str | None,
+    cwd: str | None,
+    state_dir: str | None,
+    owner: int | None,
+    telegram_api_url: str | None,
+    proxy: str | None,
+    timeout: int,
+    no_input: bool,
+    force: bool,
+) -> None:
+    """Write a first configuration, for one agent and a Telegram bot.
+
+    The bot's token is asked for, or taken from $TELEGRAM_BOT_TOKEN. With none, the agent is
+    reached from the terminal alone.
+    """
+    target = find_target(config, None)
+    file = (target.file or usual_file()).absolute()
+    token_file = file.with_name(f"{file.stem}.token")
+    if file == token_file or file.is_dir():
+        raise Quit(Exit.USAGE, "--config must name a file, such as holdfast.toml.")
+    if not force and (taken := next(filter(os.path.lexists, (file, token_file)), None)):
+        raise Quit(Exit.USAGE, f"{taken} exists. Add --force to replace it, or name another file.")
+    may_ask = not no_input and sys.stdin is not None and sys.stdin.isatty()
+
+    table = _program(_choose_agent(may_ask) if agent is None else agent)
+    if cwd is None and may_ask:
+        folder = click.Path(exists=True, file_okay=False)
+        cwd = click.prompt(
+            "The directory that it works in",
+            default=harmless(str(Path.cwd())),
+            value_proc=lambda text: folder(os.path.expanduser(text)),  # noqa: PTH111
+        )
+    document: Document = {"state_dir": state_dir} if state_dir is not None else {}
+    document["agents"] = {"main": table}
+    table["cwd"] = "." if cwd is None else cwd
+    checked = _checked(document)
+    table["cwd"] = checked.agents["main"].cwd
+    if "command" in table:
+        table["command"] = list(checked.agents["main"].command)
+    document = {"state_dir": checked.state_dir, "agents": document["agents"]}
+
+    reach = {"api_url": telegram_api_url, "proxy": proxy}
+    reach = {key: value for key, value in reach.items() if value is not None}
+    if token := _token(may_ask):
+        table["telegram"] = {"token": token, **reach}
+        bot = _checked(document).agents["main"].telegram
+        assert bot
+        owner = _find_owner(bot, owner, timeout, may_ask)
+        people = {"owner": owner, "allowed_users": [owner]}
+        table["telegram"] = {"token_file": token_file.name, **people, **reach}
+    elif owner or reach:
+        raise Quit(Exit.USAGE, f"There is no token. Export {TOKEN_VARIABLE}, from @BotFather.")
+
+    _write(file, HEADING + tomli_w.dumps(document), token_file, token)
+    show(f"Wrote {file}{f' and {token_file.name}' if token else ''}, which only you can read.")
+    show(f"  holdfast doctor{target.flags}   # tries the agent, and checks the rest")
+    show(f"  holdfast run{target.flags}")
+    if not token:
+        show(f"  holdfast chat{target.flags}     # in another terminal, as there is no bot")
+
+
+def _choose_agent(may_ask: bool) -> str:
+    known = {name: preset for name, preset in PRESETS.items() if preset.install}
+    found = [name for name, preset in known.items() if shutil.which(preset.command[0])]
+    if found:
+        show(f"Installed agents: {', '.join(found)}")
+    else:
+        show("No known agent is installed. These install one:")
+        for name, preset in known.items():
+            show(f"  {name:10}{preset.install}")
+    if may_ask:
+        default = next(iter(found), "demo")
+        return str(click.prompt("The agent (a preset, or a command)", default, type=utf8))
+    if len(found) != 1:
+        raise Quit(Exit.USAGE, "Name the agent with --agent: a preset, a command, or demo.")
+    return found[0]
+
+
+def _program(agent: str) -> Document:
+    _, table = agent_table(agent)
+    preset = PRESETS.get(table.get("preset", ""))
+    program = preset.command[0] if preset else table["command"][0]
+    if shutil.which(os.path.expanduser(program)) is None:  # noqa: PTH111
+        near = suggestion(agent, PRESETS)
+        fix = f"Did you mean {near}?" if near else "Install it, or give its path."
+        fix = f"Install it with: {preset.install}" if preset else fix
+        raise Quit(Exit.USAGE, f"The program {program} was not found. {fix}")
+    return table
+
+
+def _checked(document: Document) -> Config:
+    try:
+        return ready(build_config(document, Path.cwd()), os.environ)[0]
+    except ConfigError as error:
+        source = _SOURCES.get(error.key[-1]) if error.key else None
+        raise Quit(Exit.USAGE, f"{source} {error.problem}" if source else str(error)) from None
+
+
+def _token(may_ask: bool) -> str:
+    token = os.environ.get(TOKEN_VARIABLE, "").strip()
+    if may_ask and not token:
+        show("For Telegram, write /newbot to @BotFather. Leave this empty to go without.")
+        token = click.prompt("The bot's token", "", hide_input=True, show_default=False).strip()
+    if token.startswith("$"):
+        raise Quit(Exit.USAGE, "Give the token itself, and not the name of a variable.")
+    return token
+
+
+def _find_owner(table: Telegram, owner: int | None, timeout_s: int, may_ask: bool) -> int:
+    bot, findings = trio.run(telegram.identify, _CHECK, table)
+    for finding in findings:
+        if finding.level is Level.PROBLEM:
+            raise _giving_up(finding, table)
+        show(finding.text)
+    assert bot
+    if owner:
+        return owner
+
+    def is_owner(user: User) -> bool:
+        return may_ask and click.confirm(f"{_named(user)} has written. Is that you?")
+
+    code = introduction.new_code()
+    show(f"Open https://t.me/{bot.username}?start={code} and press Start,")
+    show(f"or send the bot: /start {code}")
+    try:
+        user = trio.run(introduction.meet_owner, table, code, is_owner, timeout_s)
+    except Failure as failure:
+        raise _giving_up(telegram.of_failure(_CHECK, failure), table) from None
+    except introduction.Backlog:
+        raise Quit(Exit.FAILED, "Too many older messages wait. Give --owner USER_ID.") from None
+    if user is None:
+        advice = "Try again, or give --owner USER_ID."
+        raise Quit(Exit.TIMEOUT, f"The code did not come within {duration(timeout_s)}. {advice}")
+    show(f"The owner is {_named(user)}.")
+    return user.id
+
+
+def _named(user: User) -> str:
+    """The id comes first, since anybody can put another's into their name."""
+    handle = f", @{user.username}" if user.username else ""
+    return harmless(f"User {user.id} ({excerpt(user.name + handle)})")
+
+
+def _giving_up(finding: Finding, table: Telegram) -> Quit:
+    text = redact(finding.text, table.secrets)
+    return Quit(Exit.FAILED, f"{text} {finding.fix}\nNothing was written.")
+
+
+def _write(file: Path, text: str, token_file: Path, token: str) -> None:
+    file.parent.mkdir(0o700, parents=True, exist_ok=True)
+    mask = os.umask(0o077)
+    try:
+        for path, content in [(token_file, f"{token}\n")] * bool(token) + [(file, text)]:
+            with writing(path) as stream:
+                os.fchmod(stream.fileno(), 0o600)
+                stream.write(content.encode())
+    finally:
+        os.umask(mask)

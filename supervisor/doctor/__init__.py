@@ -1,0 +1,1 @@
+"""What `holdfast doctor` examines: a module for each subject. None of them changes anything."""

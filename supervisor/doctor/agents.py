@@ -1,0 +1,82 @@
+"""Each agent's handshake: it is started as a session would start it, and is sent no prompt."""
+
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack
+from pathlib import Path
+
+import msgspec
+import trio
+
+from holdfast.actors.session import acp
+from holdfast.actors.session.accounts import Account
+from holdfast.actors.session.keeper import FAILURES, explain
+from holdfast.actors.session.offers import Offers
+from holdfast.actors.session.outfit import Outfit
+from holdfast.actors.session.process import AgentProcess
+from holdfast.actors.session.session import greet
+from holdfast.actors.words import starting as words
+from holdfast.protocol.config import Agent
+from holdfast.protocol.messages.errands import ErrandKind
+from holdfast.protocol.records import Route
+from holdfast.supervisor.doctor.findings import Check, Finding
+
+
+def profiles(name: str, agent: Agent) -> Iterator[tuple[Check, Agent, bool]]:
+    """Each program that the agent's table can start, and whether it is the guests'."""
+    yield Check("agent", name), agent.placed(None, None), False
+    for project in agent.projects:
+        yield Check(f"project {project}", name), agent.placed(None, project), False
+    if agent.guests:
+        yield Check("guests", name), agent.for_guest(Route("guest:doctor")), True
+
+
+async def shake_hands(check: Check, agent: Agent, is_guests: bool) -> Finding:
+    """One at a time: at its end, all that descends from this process is ended."""
+    with ExitStack() as litter:
+        scratch = Path(litter.enter_context(tempfile.TemporaryDirectory(prefix="holdfast-")))
+        try:
+            outfit = _outfit(agent, scratch, litter, is_guests)
+        except (OSError, ValueError) as error:
+            return check.problem(words.failed(str(error)))
+        process = AgentProcess(agent, outfit, scratch / "tree.json")
+        async with process.owning():
+            try:
+                with trio.fail_after(agent.start_timeout_s):
+                    finding = await _open_session(check, agent, process)
+            except FAILURES as error:
+                finding = check.problem(await explain(error, agent, process))
+    return finding
+
+
+def _outfit(agent: Agent, scratch: Path, litter: ExitStack, is_guests: bool) -> Outfit:
+    account = Account(agent.run_as)
+    scratch.chmod(0o711)
+    folder = Path(agent.cwd) if is_guests else scratch / "files"
+    account.make_directory(folder)
+    litter.callback(shutil.rmtree, folder, ignore_errors=True)
+    return Outfit(agent, account, folder)
+
+
+async def _open_session(check: Check, agent: Agent, process: AgentProcess) -> Finding:
+    process.start()
+    can, outfit = await greet(process.connection), process.outfit
+    place = {"cwd": agent.cwd, "mcpServers": outfit.servers, **outfit.session}
+    result = await process.connection.request("session/new", place).result()
+    msgspec.convert(result, acp.NewSession)
+    offers = Offers()
+    offers.learn(result)
+    if agent.mode and offers.find(ErrandKind.MODE, agent.mode) is None:
+        selector = offers.features.selectors.get(ErrandKind.MODE)
+        modes = ", ".join(choice.value for choice in selector.choices) if selector else ""
+        return check.problem(
+            f"The agent offers no mode {agent.mode}.",
+            f"Set mode to one of: {modes}." if modes else "Remove mode.",
+        )
+    if not can.load_session and can.session_capabilities.resume is None:
+        return check.warning(
+            "It opens a session, but cannot resume one: each restart loses the context.",
+            "Use an agent, or a version, that has session/load or session/resume.",
+        )
+    return check.ok(f"{Path(process.command[0]).name} opens a session, and can resume one.")

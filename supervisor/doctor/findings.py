@@ -1,0 +1,40 @@
+"""What an examination found."""
+
+import shlex
+from enum import StrEnum
+from pathlib import Path
+
+from holdfast.protocol.records import Record
+
+
+class Level(StrEnum):
+    OK = "ok"
+    WARNING = "warning"  # it works, but perhaps not as meant
+    PROBLEM = "problem"
+
+
+class Finding(Record, frozen=True):
+    level: Level
+    check: str
+    agent: str | None
+    text: str
+    fix: str | None = None  # None also where the text ends with it
+
+
+class Check(Record, frozen=True):
+    name: str
+    agent: str | None = None
+
+    def ok(self, text: str) -> Finding:
+        return Finding(Level.OK, self.name, self.agent, text)
+
+    def warning(self, text: str, fix: str | None = None) -> Finding:
+        return Finding(Level.WARNING, self.name, self.agent, text, fix)
+
+    def problem(self, text: str, fix: str | None = None) -> Finding:
+        return Finding(Level.PROBLEM, self.name, self.agent, text, fix)
+
+
+def command(*words: str | Path) -> str:
+    """A fix that can be pasted into a shell."""
+    return shlex.join(map(str, words))

@@ -1,0 +1,61 @@
+"""Who else can read the secrets and the state, or change the configuration."""
+
+import os
+import stat
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from holdfast.protocol.config import Config
+from holdfast.protocol.config_file import variable_in
+from holdfast.supervisor.doctor.findings import Check, Finding, command
+
+CHECK = Check("modes")
+
+
+def examine(config: Config, file: Path) -> list[Finding]:
+    found = [*_of_file(file, is_secret=_has_secret(config)), *_of_state(Path(config.state_dir))]
+    for agent in config.agents.values():
+        for table in agent.channels.values():
+            found += _of_file(Path(table.secret_file), is_secret=True) if table.secret_file else ()
+    return [*dict.fromkeys(found)] or [CHECK.ok("Secrets and state are closed to other users.")]
+
+
+def _has_secret(config: Config) -> bool:
+    values: list[str | None] = []
+    for agent in config.agents.values():
+        values += [secret for table in agent.channels.values() for secret in table.secrets]
+        values.append(agent.voice.api_key if agent.voice else None)
+    return any(value and not variable_in(value) for value in values)
+
+
+def _of_file(path: Path, *, is_secret: bool) -> Iterator[Finding]:
+    with suppress(OSError):  # the configuration's own check names a file that is not there
+        facts, folder = path.stat(), path.resolve().parent
+        if not stat.S_ISREG(facts.st_mode):
+            return
+        if is_secret and facts.st_mode & stat.S_IROTH:
+            text = f"{path} holds a secret, and every user can read it."
+            yield CHECK.problem(text, command("chmod", "600", path))
+        elif facts.st_mode & stat.S_IWOTH:
+            yield CHECK.problem(f"Every user can change {path}.", command("chmod", "go-w", path))
+        elif facts.st_mode & stat.S_IWGRP:
+            yield CHECK.warning(f"Its group can change {path}.", command("chmod", "g-w", path))
+        if folder.stat().st_mode & (stat.S_IWOTH | stat.S_ISVTX) == stat.S_IWOTH:
+            text = f"Every user can replace the files in {folder}."
+            yield CHECK.problem(text, command("chmod", "o-w", folder))
+
+
+def _of_state(root: Path) -> Iterator[Finding]:
+    with suppress(OSError):  # the check of the disk says what keeps it from being made
+        facts = root.stat()
+        if not stat.S_ISDIR(facts.st_mode):
+            return
+        if facts.st_uid != os.geteuid():
+            yield CHECK.warning(
+                f"{root} belongs to another user, so these checks were made with other rights.",
+                "Run holdfast, and this command, as that user.",
+            )
+        if facts.st_mode & 0o077:
+            level = CHECK.problem if facts.st_mode & 0o022 else CHECK.warning
+            yield level(f"{root} is open to other users.", command("chmod", "700", root))

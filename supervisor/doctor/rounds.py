@@ -1,0 +1,75 @@
+"""All the examinations, in order."""
+
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+import structlog
+import trio
+
+from holdfast.protocol.config import Config
+from holdfast.protocol.config_file import load_config
+from holdfast.protocol.config_isolation import weaknesses
+from holdfast.protocol.config_tables import ConfigError, naming
+from holdfast.protocol.paths import HostPaths
+from holdfast.supervisor.doctor import agents, modes, platforms, state, trust
+from holdfast.supervisor.doctor.findings import Check, Finding
+from holdfast.supervisor.readiness import ready
+
+CONFIGURATION, ISOLATION = Check("configuration"), Check("isolation")
+
+
+def examine(file: Path, only: str | None, *, is_offline: bool) -> Iterator[Finding]:
+    """Each finding comes as it is made. Offline, no platform is asked and no agent is started."""
+    try:
+        written = load_config(file)
+        if only is not None and only not in written.agents:
+            raise ConfigError((), f"{file} has only the agents {', '.join(written.agents)}.")
+    except ConfigError as error:
+        yield CONFIGURATION.problem(str(error))
+        return
+    names = [only] if only else list(written.agents)
+    try:
+        with naming(file):
+            config, environment = ready(written, os.environ)
+    except ConfigError as error:
+        yield CONFIGURATION.problem(f"{error} Until then, no agent or platform is tried.")
+        yield from _of_files(written, file, names)
+        return
+    yield CONFIGURATION.ok(f"{file} is valid.")
+    weak = [ISOLATION.warning(text) for text in weaknesses(config, file)]
+    if weak or any(agent.guests or agent.run_as for agent in config.agents.values()):
+        yield from weak or [ISOLATION.ok("The settings for guests and run_as have no weakness.")]
+    yield from _of_files(written, file, names)
+    for name in () if is_offline else names:
+        agent = config.agents[name]
+        for table in agent.channels.values():
+            yield from trio.run(platforms.examine, name, table)
+        for profile in agents.profiles(name, agent):
+            with _as_a_session(environment):
+                finding = trio.run(agents.shake_hands, *profile)
+            yield finding
+
+
+def _of_files(config: Config, file: Path, names: list[str]) -> Iterator[Finding]:
+    paths = HostPaths(config.state_dir)
+    yield from modes.examine(config, file)
+    yield from state.examine_disk(paths)
+    for name in names:
+        yield from state.examine_ledger(paths, name)
+        if mail := config.agents[name].mail:
+            yield from trust.examine(name, mail)
+
+
+@contextmanager
+def _as_a_session(environment: Mapping[str, str]) -> Iterator[None]:
+    """An agent inherits no chat secret. What a session would log is no finding."""
+    withheld = {name: os.environ.pop(name) for name in os.environ.keys() - environment.keys()}
+    logging = structlog.get_config()
+    structlog.configure(logger_factory=structlog.ReturnLoggerFactory())
+    try:
+        yield
+    finally:
+        structlog.configure(**logging)
+        os.environ.update(withheld)

@@ -1,0 +1,82 @@
+"""The state directory: its room, and each ledger's integrity."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+
+from holdfast.actors.ledger import snapshots
+from holdfast.actors.ledger.database import PATH_BYTES
+from holdfast.actors.storage import MB
+from holdfast.actors.words.phrases import count
+from holdfast.protocol.paths import HostPaths
+from holdfast.supervisor.doctor.findings import Check, Finding, command
+
+LEAST_BYTES = 64 * MB
+COMFORT_BYTES = 1024 * MB
+SHARED_DISKS = ("nfs", "nfs4", "cifs", "smb3", "9p", "fuse.sshfs", "vboxsf")
+PASSING_DISKS = ("tmpfs", "ramfs")
+
+_RESTORE = "Stop holdfast, and run `holdfast restore` with the last backup."
+
+
+def examine_disk(paths: HostPaths) -> Iterator[Finding]:
+    check = Check("disk")
+    root = paths.root.resolve()
+    place = next(filter(os.path.exists, (root, *root.parents)))
+    if not (place.is_dir() and os.access(place, os.W_OK | os.X_OK)):
+        yield check.problem(
+            f"This user cannot keep the state in {paths.root}: {place} is no directory "
+            "that it can write.",
+            "Make the directory and give it to this user, or set another state_dir.",
+        )
+        return
+    free_bytes = shutil.disk_usage(place).free
+    room = f"{free_bytes // MB:,} MB are free for {paths.root}."
+    fix = "Free some space, or lower retention_days. On a full disk no input is taken."
+    if free_bytes < COMFORT_BYTES:
+        yield (check.problem if free_bytes < LEAST_BYTES else check.warning)(f"Only {room}", fix)
+    else:
+        yield check.ok(room)
+    if (kind := _file_system(place)) in SHARED_DISKS + PASSING_DISKS:
+        why = "a reboot empties" if kind in PASSING_DISKS else "SQLite's locks cannot rely on"
+        yield check.warning(
+            f"{paths.root} is on {kind}, which {why}.", "Set a state_dir on a local disk."
+        )
+    if os.path.exists(shelf := paths.root / "replaced"):  # noqa: PTH110 - it may not look
+        text = f"{shelf} has the state from before a restore, which retention does not erase."
+        yield check.warning(text, command("rm", "-r", shelf))
+
+
+def examine_ledger(paths: HostPaths, agent: str) -> Iterator[Finding]:
+    check, path = Check("ledger", agent), paths.agent(agent).database
+    try:
+        if len(bytes(path.resolve())) > PATH_BYTES:
+            text = f"Its path is longer than the {PATH_BYTES} bytes that SQLite takes."
+            yield check.problem(text, "Set a shorter state_dir.")
+            return
+        if not path.exists():
+            yield check.ok("The first start will make it.")
+            return
+        snapshots.verify(path)
+        broken = snapshots.broken_references(path)
+    except snapshots.Damaged as error:
+        yield check.problem(f"{path} {error}.", _RESTORE)
+    except (snapshots.Unusable, OSError) as error:
+        text = f"cannot be read ({error.strerror})" if isinstance(error, OSError) else error
+        yield check.problem(f"{path} {text}.", "Run the holdfast that wrote it, as its user.")
+    else:
+        for table, parent, rows in broken:
+            text = f"{path} has {count(rows, 'row')} in {table} whose {parent} are missing."
+            yield check.problem(text, _RESTORE)
+        if not broken:
+            yield check.ok(f"It is whole ({path.stat().st_size / MB:,.1f} MB).")
+
+
+def _file_system(place: Path) -> str | None:
+    device = place.stat().st_dev
+    number = f"{os.major(device)}:{os.minor(device)}"
+    for line in Path("/proc/self/mountinfo").read_text(errors="replace").splitlines():
+        if line.split()[2] == number:
+            return line.partition(" - ")[2].split()[0]
+    return None

@@ -1,0 +1,76 @@
+"""A Telegram bot's token and settings. It is not polled, which would disturb a running host."""
+
+from collections.abc import Iterator
+from contextlib import aclosing
+
+from holdfast.actors.telegram.api import Api, Failure, Method
+from holdfast.actors.telegram.methods import GetMe
+from holdfast.actors.telegram.shapes import Shape, Word
+from holdfast.protocol.config_channels import Telegram
+from holdfast.supervisor.doctor.findings import Check, Finding, command
+
+TIMEOUT_S = 15
+
+
+class GetWebhookInfo(Method, frozen=True):
+    pass
+
+
+class Bot(Shape, frozen=True):
+    username: Word
+    can_join_groups: bool = True
+    can_read_all_group_messages: bool = False
+
+
+class Webhook(Shape, frozen=True):
+    url: str = ""  # never shown: it often holds a token
+
+
+async def examine(check: Check, table: Telegram) -> list[Finding]:
+    bot, found = await identify(check, table)
+    return [*found, *(_of_groups(check, table, bot) if bot else ())]
+
+
+async def identify(check: Check, table: Telegram) -> tuple[Bot | None, list[Finding]]:
+    try:
+        async with aclosing(Api(table)) as api:
+            bot = await api.call(GetMe(), Bot, TIMEOUT_S)
+            webhook = await api.call(GetWebhookInfo(), Webhook, TIMEOUT_S)
+    except Failure as failure:
+        return None, [of_failure(check, failure)]
+    found = [check.ok(f"The token is that of @{bot.username}.")]
+    if webhook.url:
+        removal = f'{command("curl", table.api_url.rstrip("/") + "/bot")}"$TOKEN"/deleteWebhook'
+        found.append(
+            check.problem(
+                "The bot has a webhook, so Telegram refuses to be polled.",
+                f"If nothing else needs it, put the token in $TOKEN and run: {removal}",
+            )
+        )
+    return bot, found
+
+
+def of_failure(check: Check, failure: Failure) -> Finding:
+    match failure.status:
+        case 401 | 404:
+            text = f"Telegram does not know this token ({failure})."
+            return check.problem(text, "Copy it again from @BotFather's /token.")
+        case 409:
+            text = "Another program is polling with this token."
+            return check.problem(text, "Stop that program, or make another bot.")
+    text = f"Cannot reach Telegram ({failure})."
+    return check.problem(text, "Check the network, the API's URL and the proxy.")
+
+
+def _of_groups(check: Check, table: Telegram, bot: Bot) -> Iterator[Finding]:
+    if not table.access.groups:
+        return
+    if not bot.can_join_groups:
+        text = "Groups are listed, but the bot cannot be added to one."
+        yield check.warning(text, "Turn that on with @BotFather's /setjoingroups.")
+    if not bot.can_read_all_group_messages:
+        yield check.warning(
+            "Privacy mode is on, so in a group the bot reliably gets only commands and replies.",
+            "Make it an admin there; or turn that off with @BotFather's /setprivacy, "
+            "and add it to the group again.",
+        )
