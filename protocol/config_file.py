@@ -3,6 +3,7 @@
 import os
 import re
 import tomllib
+import unicodedata
 from pathlib import Path
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
@@ -31,6 +32,10 @@ from holdfast.protocol.presets import PRESETS
 from holdfast.protocol.records import CLI, MAIL, Route, address_of, channel_of
 
 FILE_BYTES = 1024 * 1024
+KEY_PARTS = 32  # tomllib's time and memory grow with their square
+
+_PART = r"""(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')"""
+_LONG_KEY = re.compile(rf"(?m)(?:^|[{{,])[ \t\[]*+(?:{_PART}[ \t]*+\.[ \t]*+){{{KEY_PARTS}}}")
 
 
 P = TypeVar("P", Agent, Project, Guests)
@@ -126,13 +131,28 @@ def variable_in(value: str) -> str | None:
 
 
 def _parse(text: str) -> dict[str, Any]:
+    if _LONG_KEY.search(text):
+        raise ConfigError((), f"A key has more than {KEY_PARTS} parts. Remove it.")
     try:
         return tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
-        fix = 'Write each setting once, as key = value, with text in straight quotes: "text".'
-        raise ConfigError((), f"This is not valid TOML: {error}. {fix}") from None
+        raise ConfigError((), f"This is not valid TOML: {error}. {_fix(text, error)}") from None
     except (ValueError, RecursionError):
         raise ConfigError((), "A value is far too long or too deeply nested. Remove it.") from None
+
+
+def _fix(text: str, error: tomllib.TOMLDecodeError) -> str:
+    """An editor does not show what sets a pasted character apart from the one that is meant."""
+    place = re.search(r"line (\d+), column (\d+)\)\Z", str(error))
+    rest = text.split("\n")[int(place[1]) - 1][int(place[2]) - 1 :] if place else ""
+    if rest.startswith("```"):
+        return "Remove the lines with ```."
+    if rest.rstrip("\r").startswith("\r"):
+        return "Its lines end in CR alone. Save it with LF or CRLF."
+    if not rest[:1].isascii() and not rest[0].isalnum():
+        name = unicodedata.name(rest[0], f"U+{ord(rest[0]):04X}").lower()
+        return f"There is a {name} there. Type it again, in ASCII."
+    return 'Write each setting once, as key = value, with text in straight quotes: "text".'
 
 
 def _agent(name: str, agent: Agent, folder: Path) -> Agent:

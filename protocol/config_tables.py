@@ -3,6 +3,7 @@
 import difflib
 import json
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -55,7 +56,8 @@ def dotted(key: Key) -> str:
 
 
 def suggestion(word: str, choices: Iterable[str]) -> str | None:
-    return next(iter(difflib.get_close_matches(word.lower()[:80], list(choices), 1, 0.7)), None)
+    plain = unicodedata.normalize("NFKC", word[:80]).lower()
+    return next(iter(difflib.get_close_matches(plain, list(choices), 1, 0.7)), None)
 
 
 # msgspec would convert the whole document in one call, but its errors omit the agent's name.
@@ -93,6 +95,7 @@ def _value(hint: Any, value: object, key: Key) -> object:
     except (msgspec.ValidationError, OverflowError):
         is_quoted = isinstance(value, str) and get_args(hint)[0] in (int, float, bool)
         form = get_args(hint)[1].description + (", without quotes" if is_quoted else "")
+        form += ". Fill it in, or remove it" if value == "" else ""
         raise ConfigError(key, f"must be {form}.") from None
     if _has_nul(converted):
         raise ConfigError(key, "contains a NUL character. Remove it.")

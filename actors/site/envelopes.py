@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 import msgspec
 from msgspec import Meta, Struct
 
+from holdfast.protocol.mail.rules import BOM, compact_json, load_object
 from holdfast.protocol.records import SITE, Delivery, Input, InputKind, address_of, route_to
 
 ENVELOPE_BYTES = 65_536
@@ -47,7 +48,7 @@ def to_input(folder: str, data: bytes, digest: bytes) -> Input:
     """Raises `ValueError`, with the cause."""
     if len(data) > ENVELOPE_BYTES:
         raise ValueError(f"it is larger than {ENVELOPE_BYTES} bytes")
-    text = data.decode("utf-8-sig")
+    text = compact_json(load_object(data.removeprefix(BOM)))  # to JavaScript, 7.0 is 7
     envelope: _Question | _Copy
     if folder == QUESTIONS:
         envelope, kind, name = msgspec.json.decode(text, type=_Question), InputKind.TEXT, None

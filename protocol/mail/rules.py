@@ -84,6 +84,8 @@ def load_object(data: bytes | str) -> dict[str, Any]:
     """One JSON object, in which `1.0` is an integer. Raises `ValueError` with the cause."""
     try:
         text = data.decode() if isinstance(data, bytes) else data
+        if not text.strip():
+            raise ValueError("it is empty")
         value = json.loads(text, parse_float=_number, parse_constant=_not_a_number)
     except RecursionError:
         raise ValueError("nested too deeply") from None
