@@ -1,6 +1,8 @@
 """What is written down about the code still matches it."""
 
 import re
+import subprocess
+import sys
 import tomllib
 from pathlib import Path
 
@@ -45,3 +47,16 @@ def test_every_link_in_the_docs_leads_to_a_page_and_a_heading():
             headings = re.findall(r"(?m)^#+ (.*)", text)
             slugs = [re.sub(r"[^\w -]", "", heading).replace(" ", "-") for heading in headings]
             assert not anchor or anchor in slugs, f"{page.name}: {target}#{anchor}"
+
+
+def test_a_running_host_loads_nothing_of_set_up_or_backups():
+    script = """
+import sys
+from holdfast.supervisor import forkserver, roster
+forkserver.preload(list(roster.ENTRIES), "holdfast.supervisor.host")
+print(*sys.modules)
+"""
+    loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+
+    assert "holdfast.actors.ledger.desk" in loaded
+    assert not [name for name in loaded if re.search("doctor|backup|restoring|snapshots", name)]

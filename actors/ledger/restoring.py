@@ -12,9 +12,11 @@ import apsw
 from holdfast.actors.ledger import (
     conversations,
     errands,
+    firings,
     holds,
     letters,
     pairing,
+    petitions,
     queues,
     snapshots,
     stopping,
@@ -29,6 +31,7 @@ from holdfast.protocol import timetable
 from holdfast.protocol.messages.dispatch import Pause
 from holdfast.protocol.messages.lifeline import Launch
 from holdfast.protocol.messages.pairing import ListPairings
+from holdfast.protocol.messages.petitions import EndPetition
 from holdfast.protocol.records import CLI, OPERATOR, HoldKind, HoldReason, InputKind, Record, Route
 from holdfast.protocol.routing import is_guest
 from holdfast.protocol.states import DeliveryState, ReceiptState
@@ -95,10 +98,13 @@ def _pass_over_ids(books: Books, age_s: int, last_ids: dict[str, int]) -> None:
 
 
 def _hold_deliveries(books: Books) -> None:
-    """A notice is about a state that has passed. The command line fetches its own messages."""
+    """A notice is about a state that has passed, unless it is one that may be repeated.
+
+    The command line fetches its own messages.
+    """
     for delivery, state, route, is_answer in books.rows(
         "SELECT id, state, route, is_answer FROM outbox "
-        "WHERE state IN ('pending', 'sending') AND channel != ? ORDER BY id",
+        "WHERE state IN ('pending', 'sending') AND channel != ? AND NOT repeats ORDER BY id",
         CLI,
     ):
         if state == DeliveryState.PENDING:
@@ -112,6 +118,8 @@ def _hold_work(books: Books) -> None:
     for conversation in books.column("SELECT conversation FROM turns WHERE ended_ms IS NULL"):
         turns.cut_off(books, conversation, HoldReason.RESTORED)
     errands.abort_all(books)
+    for receipt in books.column("SELECT receipt FROM petitions"):
+        petitions.end_petition(EndPetition(receipt, words.CALLED_OFF), books)
     stopping.advance(books, restarted=True)
     for receipt in books.column(
         "SELECT id FROM receipts WHERE state IN ('received', 'queued') ORDER BY id"
@@ -122,11 +130,11 @@ def _hold_work(books: Books) -> None:
 
 def _skip_past_firings(books: Books) -> int:
     due = books.rows(
-        "SELECT id, route, creator, label, cron, zone FROM jobs WHERE enabled AND due_ms <= ?",
+        "SELECT id, route, due_ms, label, cron, zone FROM jobs WHERE enabled AND due_ms <= ?",
         books.now_ms,
     )
-    for job, route, creator, label, cron, zone in due:
-        books.attest("firing.missed", route, creator, words.MISSED, job=job)
+    for job, route, missed_ms, label, cron, zone in due:
+        firings.record(books, job, "missed", missed_ms, error=words.MISSED)
         if due_ms := cron and next(timetable.times_after(cron, zone, books.now_ms), None):
             books.update("jobs", job, due_ms=due_ms, planned_ms=books.now_ms)
         else:

@@ -4,6 +4,7 @@ from holdfast.actors.words.phrases import count, duration, paragraphs, quote
 from holdfast.protocol.records import Message
 
 MISSED = "its time had passed when holdfast was restored from a backup"
+CALLED_OFF = Message("Your command is called off: holdfast was restored from a backup.")
 
 
 def restored(age_s: float, held: int) -> Message:

@@ -2,6 +2,7 @@
 
 import os
 import shlex
+import signal
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -122,9 +123,13 @@ def _chosen(names: Sequence[str], agent: str | None, place: str) -> list[str]:
 
 @contextmanager
 def _explained(failure: str) -> Iterator[None]:
+    """TERM is taken as Ctrl-C is, so that no copy of a ledger stays behind."""
+    handler = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         yield
     except archive.BackupError as error:
         raise Quit(Exit.FAILED, str(error)) from None
     except OSError as error:
         raise Quit(Exit.FAILED, f"{failure}: {error}.") from None
+    finally:
+        signal.signal(signal.SIGTERM, handler)

@@ -107,12 +107,8 @@ def init(
 
     table = _program(_choose_agent(may_ask) if agent is None else agent)
     if cwd is None and may_ask:
-        folder = click.Path(exists=True, file_okay=False)
-        cwd = click.prompt(
-            "The directory that it works in",
-            default=harmless(str(Path.cwd())),
-            value_proc=lambda text: folder(os.path.expanduser(text)),  # noqa: PTH111
-        )
+        here = harmless(str(Path.cwd()))
+        cwd = click.prompt("The directory that it works in", here, value_proc=_directory)
     document: Document = {"state_dir": state_dir} if state_dir is not None else {}
     document["agents"] = {"main": table}
     table["cwd"] = "." if cwd is None else cwd
@@ -153,10 +149,23 @@ def _choose_agent(may_ask: bool) -> str:
             show(f"  {name:10}{preset.install}")
     if may_ask:
         default = next(iter(found), "demo")
-        return str(click.prompt("The agent (a preset, or a command)", default, type=utf8))
+        return click.prompt("The agent (a preset, or a command)", default, value_proc=_text)
     if len(found) != 1:
         raise Quit(Exit.USAGE, "Name the agent with --agent: a preset, a command, or demo.")
     return found[0]
+
+
+def _text(answer: str) -> str:
+    try:
+        return utf8(answer.strip())
+    except ValueError as error:
+        raise click.BadParameter(str(error)) from None
+
+
+def _directory(answer: str) -> str:
+    if not os.path.isdir(os.path.expanduser(_text(answer))):  # noqa: PTH111, PTH112
+        raise click.BadParameter("there is no such directory.")
+    return _text(answer)
 
 
 def _program(agent: str) -> Document:

@@ -1,6 +1,7 @@
 """All the examinations, in order."""
 
 import os
+import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -38,6 +39,9 @@ def examine(file: Path, only: str | None, *, is_offline: bool) -> Iterator[Findi
         yield from _of_files(written, file, names)
         return
     yield CONFIGURATION.ok(f"{file} is valid.")
+    if (alert := config.alert_command) and not shutil.which(alert[0]):
+        text = f"The program {alert[0]} of alert_command was not found, so no alert would leave."
+        yield CONFIGURATION.problem(text, "Install it, or give its path.")
     weak = [ISOLATION.warning(text) for text in weaknesses(config, file)]
     if weak or any(agent.guests or agent.run_as for agent in config.agents.values()):
         yield from weak or [ISOLATION.ok("The settings for guests and run_as have no weakness.")]
@@ -70,6 +74,8 @@ def _as_a_session(environment: Mapping[str, str]) -> Iterator[None]:
     structlog.configure(logger_factory=structlog.ReturnLoggerFactory())
     try:
         yield
+    except BaseExceptionGroup as group:
+        raise (KeyboardInterrupt() if group.subgroup(KeyboardInterrupt) else group) from None
     finally:
         structlog.configure(**logging)
         os.environ.update(withheld)

@@ -63,7 +63,7 @@ def examine_ledger(paths: HostPaths, agent: str) -> Iterator[Finding]:
     except snapshots.Damaged as error:
         yield check.problem(f"{path} {error}.", _RESTORE)
     except (snapshots.Unusable, OSError) as error:
-        text = f"cannot be read ({error.strerror})" if isinstance(error, OSError) else error
+        text = f"cannot be read ({error.strerror})" if isinstance(error, OSError) else str(error)
         yield check.problem(f"{path} {text}.", "Run the holdfast that wrote it, as its user.")
     else:
         for table, parent, rows in broken:

@@ -1,6 +1,7 @@
 """What a restored ledger does, with a future that it has lost. The clock is set by hand."""
 
 import shutil
+from contextlib import closing
 
 import pytest
 
@@ -8,17 +9,16 @@ from holdfast.protocol.messages.host import ListHolds
 from holdfast.protocol.paths import HostPaths
 from holdfast.protocol.records import HoldKind
 from holdfast.supervisor.backup import archive, restoring, taking
-from tests.actors.chats.conftest import FRIEND, OWNER
+from tests.actors.chats.conftest import FRIEND, OWNER, Bot, guests_table
 from tests.actors.mail.conftest import Post
 
 HOUR = 3600
-CHAT = f"telegram:{OWNER}"
 
 
-class Agent(Post):
+class Restorable:
     def back_up(self):
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(taking, "now_ms", self.box.clock)
+            patch.setattr(taking, "now_ms", lambda: self.now_ms)
             taking.take(HostPaths(self.state_dir), ["main"], self.state_dir / "backup.zip")
 
     def restore(self, disk_is_lost=True):
@@ -30,11 +30,19 @@ class Agent(Post):
             pytest.MonkeyPatch.context() as patch,
             archive.opened(self.state_dir / "backup.zip") as backup,
         ):
-            patch.setattr(restoring, "now_ms", self.box.clock)
+            patch.setattr(restoring, "now_ms", lambda: self.now_ms)
             result = restoring.restore(backup, {"main": self.agent}, HostPaths(self.state_dir))
         self.reboot()
         assert self.column("PRAGMA foreign_key_check") == []
         return result.agents["main"]
+
+
+class Agent(Restorable, Post):
+    pass
+
+
+class Host(Restorable, Bot):
+    pass
 
 
 @pytest.fixture
@@ -218,3 +226,30 @@ def test_a_chat_message_from_before_the_restore_is_held_until_a_person_retries_i
     agent.decide("retry")
     assert agent.read() == [["repeated"]]
     assert agent.say(OWNER, "fresh", sent_ms=agent.now_ms) == "queued"
+
+
+def test_a_hold_that_had_yet_to_be_told_is_told_and_a_restart_is_called_off(agent):
+    agent.work()
+    agent.kill_sessions()
+    assert agent.say(OWNER, "/restart") == "completed"
+    agent.back_up()
+
+    agent.restore()
+
+    interrupted, called_off, _ = agent.texts()
+    assert "“work” is held" in interrupted
+    assert "called off" in called_off
+    assert agent.column("SELECT receipt FROM petitions") == []
+
+
+def test_a_guests_turn_is_held_but_no_guest_is_left_behind_a_pause(tmp_path):
+    with closing(Host(tmp_path, guests_table(), "")) as host:
+        host.work("4040")
+        host.back_up()
+
+        result = host.restore()
+
+        assert (result.held, result.paused) == (1, ())
+        assert not any("backup" in said.text for to, said in host.sent() if to == "telegram:4040")
+        host.say("4040", "again")
+        assert host.read() == [["again"]]

@@ -107,6 +107,12 @@ def test_a_wrong_file_is_a_finding_and_a_missing_secret_stops_no_local_check(doc
     assert "is unknown here" in only(doctor(), "configuration")
 
 
+def test_an_alert_command_that_could_not_run_is_a_problem(doctor, host):
+    host.settings["alert_command"] = ["no-such-pager"]
+
+    assert "no-such-pager" in only(doctor("--offline"), "configuration")
+
+
 def test_each_fault_of_a_telegram_bot_has_its_fix(doctor, host, telegram):
     telegram.turn_privacy_mode_on()
     assert doctor() == []
