@@ -32,8 +32,6 @@ def reading(path: Path) -> Iterator[apsw.Connection]:
             yield db
     except (*DAMAGE, UnicodeDecodeError) as error:
         raise Damaged(f"is damaged ({error})") from error
-    except apsw.FullError as error:
-        raise Unusable("cannot be copied: the disk is full") from error
     except apsw.Error as error:
         raise Unusable(f"cannot be read ({error})") from error
 
@@ -41,7 +39,10 @@ def reading(path: Path) -> Iterator[apsw.Connection]:
 def copy(path: Path, target: Path) -> None:
     """As of one commit. The copy is rebuilt, so it has no remnant of erased text."""
     with reading(path) as db:
-        db.execute("VACUUM INTO ?", (str(target),))
+        try:
+            db.execute("VACUUM INTO ?", (str(target),))
+        except (apsw.FullError, apsw.IOError, apsw.CantOpenError) as error:
+            raise Unusable(f"cannot be copied to {target} ({error})") from error
 
 
 def verify(path: Path) -> None:

@@ -35,6 +35,7 @@ class Manifest(Record, frozen=True):
     version: str  # of the holdfast that wrote it
     taken_ms: Annotated[int, Meta(gt=0, lt=2**47)]
     agents: tuple[Annotated[str, Meta(pattern=rf"^{AGENT_NAME.pattern}\Z")], ...]
+    files: int  # ZIP has no checksum of its own directory
 
 
 class Archive:
@@ -48,6 +49,10 @@ class Archive:
             self.manifest = msgspec.json.decode(stream.read(MANIFEST_BYTES), type=Manifest)
         if self.manifest.format != FORMAT:
             raise BackupError(f"holdfast {self.manifest.version} wrote this backup. Use that one.")
+        folders = tuple(f"{agent}/" for agent in self.manifest.agents)
+        files = sum(e.filename.startswith(folders) and not e.is_dir() for e in file.infolist())
+        if files != self.manifest.files:
+            raise ValueError(f"it has {files} files in place of {self.manifest.files}")
 
     def unpack(self, agent: str, folder: Path) -> None:
         """Write an agent's files below `folder`, comparing each with its checksum."""
@@ -84,8 +89,9 @@ def opened(path: Path) -> Iterator[Archive]:
         with zipfile.ZipFile(path) as file:
             yield Archive(file)
     except _DAMAGE as error:
+        cause = str(error) or "it is cut short"
         raise BackupError(
-            f"{path} is not a whole holdfast backup: {error}. Nothing was changed."
+            f"{path} is not a whole holdfast backup: {cause}. Nothing was changed."
         ) from error
 
 

@@ -34,15 +34,17 @@ def agents_in(paths: HostPaths) -> list[str]:
 
 def take(paths: HostPaths, agents: Sequence[str], target: Path) -> Manifest:
     """The file appears whole and private, or not at all."""
-    manifest = Manifest(FORMAT, VERSION, now_ms(), tuple(agents))
+    taken_ms = now_ms()
     with tempfile.TemporaryDirectory(prefix=".holdfast-", dir=target.parent) as scratch:
         draft = Path(scratch, "backup.zip")
         draft.touch(0o600)
         with draft.open("r+b") as file:
             with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
-                archive.writestr(MANIFEST, msgspec.json.encode(manifest))
                 for name in agents:
                     _add_agent(archive, name, paths.agent(name), Path(scratch, LEDGER))
+                files = len(archive.infolist())
+                manifest = Manifest(FORMAT, VERSION, taken_ms, tuple(agents), files)
+                archive.writestr(MANIFEST, msgspec.json.encode(manifest))
             file.flush()
             os.fsync(file.fileno())
         draft.rename(target)

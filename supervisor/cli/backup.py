@@ -10,7 +10,6 @@ from pathlib import Path
 
 import click
 
-from holdfast.actors.storage import MB
 from holdfast.actors.words.phrases import count
 from holdfast.protocol.config import Agent
 from holdfast.protocol.config_file import load_config
@@ -55,7 +54,7 @@ def backup(target: Target, file: Path, agent: str | None, force: bool, as_json: 
         facts = {"taken_ms": taken.taken_ms, "agents": agents, "size_bytes": size_bytes}
         show_json({"path": harmless(str(file.absolute()))} | facts)
     else:
-        show(f"{file} has {', '.join(agents)} ({size_bytes / MB:,.1f} MB).")
+        show(f"{file} has {', '.join(agents)} ({size_bytes // 1024:,} kB).")
 
 
 @click.command()

@@ -113,7 +113,7 @@ def flip(backup):
 
 
 def manifest(**fields):
-    whole = {"format": 1, "version": "9.0", "taken_ms": 1, "agents": ["main"]}
+    whole = {"format": 1, "version": "9.0", "taken_ms": 1, "agents": ["main"], "files": 2}
     return {MANIFEST: json.dumps(whole | fields)}
 
 
@@ -124,10 +124,11 @@ def manifest(**fields):
         (flip, "not a whole holdfast backup"),
         (Path.unlink, "There is no file"),
         ({MANIFEST: None}, f"it has no {MANIFEST}"),
-        ({"main/receipts.sqlite": None}, "no ledger of main"),
+        ({"main/receipts.sqlite": None}, "1 files in place of 2"),
+        ({"main/receipts.sqlite": None} | manifest(files=1), "no ledger of main"),
         ({"main/receipts.sqlite": b"x" * 4096}, "is damaged"),
-        ({"main/memory/../../../escaped": b""}, "foreign entry"),
-        ({"main/trees/1.json": b"{}"}, "foreign entry"),
+        ({"main/memory/../../../escaped": b""} | manifest(files=3), "foreign entry"),
+        ({"main/trees/1.json": b"{}"} | manifest(files=3), "foreign entry"),
         (manifest(format=2), "holdfast 9.0 wrote this backup"),
         (manifest(agents=["../x"]), "$.agents[0]"),
     ],
