@@ -23,6 +23,7 @@ class Gateway:
     telegram: Telegram
     root: psutil.Process
     launched_at: float  # time.monotonic()
+    host: Host | None = None
 
     def processes(self):
         """All of its own, which leaves out the agent."""
@@ -69,15 +70,18 @@ def _stay_asleep(threads):
 
 
 @contextmanager
-def product(folder):
-    """`holdfast run --config FILE`, on a new state directory."""
-    folder.mkdir()
+def product(folder, users=(OWNER,), waiting=(), **settings):
+    """`holdfast run --config FILE`. Each user in `waiting` has written before it starts."""
+    folder.mkdir(exist_ok=True)
     log = io.StringIO()
     try:
         with Telegram() as telegram, redirect_stdout(log), Host(folder, AGENT, telegram) as host:
+            host.agent["telegram"]["allowed_users"] = list(users)
+            for user in waiting:
+                telegram.say(user, "one of many")
             launched_at = time.monotonic()
-            host.launch()
-            yield Gateway(telegram, psutil.Process(host.process.pid), launched_at)
+            host.launch(**settings)
+            yield Gateway(telegram, psutil.Process(host.process.pid), launched_at, host)
     except Exception as error:
         error.add_note(f"The end of holdfast's log:\n{log.getvalue()[-4000:]}")
         raise
@@ -94,3 +98,7 @@ def baseline(folder):
                 yield Gateway(telegram, psutil.Process(process.pid), launched_at)
             finally:
                 process.kill()  # its agent ends with its input
+
+
+def cpu_s(pid, thread):
+    return int(Path(f"/proc/{pid}/task/{thread}/schedstat").read_text().split()[0]) / 1e9

@@ -221,6 +221,10 @@ class Telegram(Faulty):
         with self._changed:
             return list(self._server.calls)
 
+    def calls_after(self, number):
+        with self._changed:
+            return self._server.calls[number:]
+
     def calls_to(self, method):
         return [call for call in self.calls if call.method == method]
 

@@ -1,0 +1,90 @@
+"""How much holdfast takes and turns over, what it costs at rest, and whether it wears."""
+
+import time
+from dataclasses import dataclass
+
+from tests.bench import gateways
+from tests.bench.memory import weigh
+from tests.rig.host import OWNER
+
+USERS = range(OWNER, OWNER + 50)
+BURST = 5000
+WARM_TURNS = 500
+WORN_IN_TURNS = 10_000  # by then SQLite's cache is full
+IDLE_S = 30
+
+
+@dataclass(frozen=True)
+class Wear:
+    turns: int
+    before_mb: float
+    after_mb: float
+    descriptors_before: int
+    descriptors_after: int
+
+
+def inputs_per_s(folder):
+    """From the first poll to the one that confirms the last of a backlog."""
+    waiting = [USERS[number % len(USERS)] for number in range(BURST)]
+    with gateways.product(folder, USERS, waiting) as product:
+        telegram, last = product.telegram, product.telegram.made[-1]["update_id"]
+
+        def confirmation():
+            polls = telegram.calls_to("getUpdates")
+            return next((poll for poll in polls if poll.params.get("offset", 0) > last), None)
+
+        elapsed_s = telegram.wait_until(confirmation, 120).time - product.launched_at
+        assert product.host.column("SELECT count(*) FROM receipts") == [BURST]
+        return BURST / (elapsed_s - product.first_poll_s())
+
+
+def turns_per_s(folder, turns):
+    with gateways.product(folder, USERS, max_processes=len(USERS)) as product:
+        converse(product.telegram, WARM_TURNS)
+        began = time.monotonic()
+        converse(product.telegram, turns)
+        return turns / (time.monotonic() - began)
+
+
+def wear(folder, turns):
+    with gateways.product(folder, USERS, max_processes=len(USERS)) as product:
+
+        def state():
+            product.settle()
+            processes = product.processes()
+            return weigh(processes).alone_mb, sum(process.num_fds() for process in processes)
+
+        converse(product.telegram, WORN_IN_TURNS)
+        before_mb, descriptors_before = state()
+        converse(product.telegram, turns)
+        after_mb, descriptors_after = state()
+    return Wear(turns, before_mb, after_mb, descriptors_before, descriptors_after)
+
+
+def converse(telegram, turns):
+    """Each of the users writes again as soon as they have their answer."""
+    seen, said, answered = len(telegram.calls), len(USERS), 0
+    for user in USERS:
+        telegram.say(user, "ping")
+    while answered < turns:
+        calls = telegram.wait_until(lambda seen=seen: telegram.calls_after(seen), 60)
+        seen += len(calls)
+        for call in calls:
+            if call.method == "sendMessage" and call.params["text"] == "ping":
+                answered += 1
+                if said < turns:
+                    said += 1
+                    telegram.say(int(call.params["chat_id"]), "ping")
+
+
+def idle_share(gateway):
+    """Of one core, in per cent, by the scheduler's own count of nanoseconds."""
+
+    def used_s():
+        threads = [(p.pid, thread.id) for p in gateway.processes() for thread in p.threads()]
+        return sum(gateways.cpu_s(pid, thread) for pid, thread in threads)
+
+    gateway.settle()
+    before_s = used_s()
+    time.sleep(IDLE_S)
+    return 100 * (used_s() - before_s) / IDLE_S
