@@ -92,6 +92,8 @@ def next_deadline_ms(agenda: Agenda, agent: Agent) -> float:
 
 def _ready_part(conversation: Conversation, now_ms: int) -> Conversation:
     """Its queue up to the first input that still waits for a file: nothing overtakes that one."""
+    if not conversation.queue:
+        return conversation
     ready = itertools.takewhile(
         lambda item: not item.fetching and item.ready_ms <= now_ms, conversation.queue
     )

@@ -8,7 +8,15 @@ from holdfast.actors.dispatcher.arrivals import decide
 from holdfast.actors.dispatcher.places import plan
 from holdfast.protocol.config import Agent
 from holdfast.protocol.config_values import Access
-from holdfast.protocol.messages.dispatch import Agenda, Change, Prepare
+from holdfast.protocol.messages.dispatch import (
+    Agenda,
+    Arrival,
+    Change,
+    Conversation,
+    Decide,
+    Prepare,
+    Waiting,
+)
 from holdfast.protocol.rooms import following
 from holdfast.protocol.states import ReceiptState
 
@@ -23,7 +31,27 @@ def next_changes(agenda: Agenda, agent: Agent, access: Mapping[str, Access]) -> 
         access = {name: replace(a, groups=following(a.groups, moves)) for name, a in access.items()}
     decided = [(arrival, decide(arrival, agent, access)) for arrival in agenda.arrivals]
     urgent = tuple(a for a, d in decided if d.verdict is ReceiptState.COMPLETED or d.effects)
-    planned = tuple(plan(replace(agenda, arrivals=urgent), agent))
-    starting = {change.conversation for change in planned if isinstance(change, Prepare)}
+    foreseen = {view.id: view for a, d in decided if (view := _once_queued(a, d))}
+    views = tuple(foreseen.get(view.id, view) for view in agenda.conversations)
+    planned = tuple(plan(replace(agenda, arrivals=urgent, conversations=views), agent))
+    starting = {c.conversation for c in planned if isinstance(c, Prepare)} - foreseen.keys()
     due = (d for a, d in decided if not (a.conversation and a.conversation.id in starting))
     return (*due, *planned)
+
+
+def _once_queued(arrival: Arrival, decision: Decide) -> Conversation | None:
+    """A lone message for an idle agent starts its turn in the commit that queues it."""
+    view, item = arrival.conversation, arrival.input
+    if view is None or view.queue or view.turn or item.files or not arrival.is_last:
+        return None
+    if decision != Decide(arrival.receipt, ReceiptState.QUEUED):
+        return None
+    waiting = Waiting(
+        arrival.receipt,
+        item.route,
+        item.sender,
+        item.text[:100],
+        kind=item.kind,
+        shared=item.shared,
+    )
+    return replace(view, queue=(waiting,))

@@ -13,16 +13,14 @@ from holdfast.actors.ledger import (
     goals,
     guests,
     holds,
-    leases,
     pairing,
     queues,
     rooms,
-    turns,
+    views,
 )
 from holdfast.actors.ledger.books import Books, perform, transaction
 from holdfast.protocol import topics
 from holdfast.protocol.frames import Refusal
-from holdfast.protocol.limits import INPUTS_PER_TURN
 from holdfast.protocol.messages.dispatch import (
     Activity,
     Agenda,
@@ -31,7 +29,6 @@ from holdfast.protocol.messages.dispatch import (
     Conversation,
     Generation,
     Original,
-    Park,
     Survey,
 )
 from holdfast.protocol.messages.errands import Features
@@ -57,31 +54,27 @@ def survey(request: Survey, books: Books) -> Agenda:
         with suppress(Refusal), books.all_or_nothing():
             perform(change, books)
     books.wakes.discard(topics.DISPATCHER)  # the answer tells it more than a wake-up would
-    active = books.column(
-        """
-        SELECT conversation FROM receipts INDEXED BY receipts_queued WHERE state = 'queued'
-        UNION SELECT conversation FROM leases
-        UNION SELECT conversation FROM errands WHERE state = 'prepared'
-        UNION SELECT conversation FROM holds INDEXED BY holds_open
-            WHERE closed_ms IS NULL AND evidence = 'unchecked'
-        """
-    )
-    views = tuple(_view(books, conversation) for conversation in active)
-    arrivals = tuple(_arrival(books, receipt) for receipt in _undecided(books))
-    return Agenda(books.now_ms, books.draining, arrivals, views, rooms.moves(books))
+    active = views.of_active(books)
+    arrivals = tuple(_arrival(books, *first) for first in _undecided(books))
+    return Agenda(books.now_ms, books.draining, arrivals, active, rooms.moves(books))
 
 
-def _undecided(books: Books) -> list[int]:
+def _undecided(books: Books) -> list[tuple[int, bool]]:
+    """Each conversation's first, and whether it is also its last."""
     firsts = books.rows(
-        "SELECT min(id), strikes FROM receipts INDEXED BY receipts_received "
-        "WHERE state = 'received' GROUP BY target ORDER BY 1 LIMIT ?",
+        """
+        SELECT id, is_last, strikes FROM (
+            SELECT min(id) AS id, count(*) = 1 AS is_last FROM receipts INDEXED BY receipts_received
+            WHERE state = 'received' GROUP BY target ORDER BY 1 LIMIT ?
+        ) CROSS JOIN receipts USING (id)
+        """,
         ARRIVALS,
     )
-    suspects = [receipt for receipt, strikes in firsts if strikes]
-    return suspects[:1] or [receipt for receipt, _ in firsts]
+    suspects = [first for first in firsts if first[2]]
+    return [(receipt, bool(is_last)) for receipt, is_last, _ in suspects[:1] or firsts]
 
 
-def _arrival(books: Books, receipt: int) -> Arrival:
+def _arrival(books: Books, receipt: int, is_last: bool) -> Arrival:
     row = books.one(
         f"SELECT {', '.join(_STORED)}, target, quote, received_ms FROM receipts WHERE id = ?",
         receipt,
@@ -95,7 +88,7 @@ def _arrival(books: Books, receipt: int) -> Arrival:
         files=files.remote(books, receipt),
     )
     conversation = conversations.of_route(books, target)
-    view = _view(books, conversation, always_queue=True) if conversation else None
+    view = views.of_one(books, conversation) if conversation else None
     return Arrival(
         receipt,
         item,
@@ -107,42 +100,7 @@ def _arrival(books: Books, receipt: int) -> Arrival:
         pairing.is_paired(books, person_of(item.route, item.sender)),
         is_guest(target) and guests.is_over_rate(books, target),
         is_guest(target) and books.site_is_closed,
-    )
-
-
-def _view(books: Books, conversation: int, *, always_queue: bool = False) -> Conversation:
-    generation, cause, retry_ms, held, fenced, unchecked, paused, project, errand = books.one(
-        """
-        SELECT generation, park_cause, park_retry_ms,
-            max(kind = 'turn'), max(kind = 'fence'), max(evidence = 'unchecked'),
-            (SELECT paused_ms FROM generations WHERE id = generation),
-            (SELECT project FROM generations WHERE id = generation),
-            (SELECT id FROM errands WHERE state = 'prepared' AND conversation = ?1)
-        FROM conversations LEFT JOIN holds
-            ON conversation = conversations.id AND closed_ms IS NULL
-        WHERE conversations.id = ?1
-        """,
-        conversation,
-    )
-    turn = turns.open_turn(books, conversation)
-    permit = queues.permit(books, conversation) if paused else None
-    needs_queue = always_queue or not (turn or (paused and not permit))
-    return Conversation(
-        id=conversation,
-        generation=generation,
-        queue=queues.waiting(books, conversation, INPUTS_PER_TURN + 1) if needs_queue else (),
-        turn=turn,
-        lease=leases.of_conversation(books, conversation),
-        park=Park(cause, retry_ms) if cause else None,
-        held=bool(held),
-        unchecked=bool(unchecked),
-        paused=bool(paused),
-        errand=bool(errand),
-        project=project,
-        stopping=bool(paused) and queues.is_stopping(books, conversation),
-        permit=permit,
-        fenced=bool(fenced),
-        guest=bool(books.launch.agent.guests) and is_guest(conversations.home(books, conversation)),
+        is_last,
     )
 
 

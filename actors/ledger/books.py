@@ -83,7 +83,8 @@ class Books:
         return self._db.execute(sql, values).fetchall()
 
     def row(self, sql: str, *values: Value) -> Row | None:
-        return next(iter(self.rows(sql, *values)), None)
+        rows = self._db.execute(sql, values).fetchall()
+        return rows[0] if rows else None
 
     def one(self, sql: str, *values: Value) -> Row:
         """The row that a request names, and so must exist."""

@@ -47,6 +47,8 @@ def open_database(path: Path, scripts: Sequence[str]) -> apsw.Connection:
             db.pragma("synchronous", "full")
             _migrate(db, path, scripts)
             db.pragma("secure_delete", True)
+            # Or whatever could use a partial index is planned again for each of its values.
+            db.config(apsw.SQLITE_DBCONFIG_ENABLE_QPSG, 1)
         except BaseException:
             db.close()
             raise

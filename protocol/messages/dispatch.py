@@ -141,6 +141,7 @@ class Arrival(Record, frozen=True):
     paired: bool = False
     is_over_rate: bool = False  # a guest's, of either limit
     site_is_closed: bool = False
+    is_last: bool = False  # nothing else has come for its conversation
 
 
 class Agenda(Record, frozen=True):

@@ -1,0 +1,70 @@
+"""Conversations as the dispatcher sees them. One query has them all, since each round needs it."""
+
+from holdfast.actors.ledger import queues
+from holdfast.actors.ledger.books import Books, Row
+from holdfast.protocol.limits import INPUTS_PER_TURN
+from holdfast.protocol.messages.dispatch import Conversation, Lease, OpenTurn, Park
+from holdfast.protocol.states import LeaseState, TurnState
+
+_HOLDS = "FROM holds WHERE closed_ms IS NULL AND conversation = c.id"
+_SELECT = f"""
+    SELECT c.id, c.generation, project, paused_ms IS NOT NULL, park_cause, park_retry_ms,
+        turns.id, turns.state, turns.route, turns.since_ms,
+        leases.id, leases.state, idle_since_ms, resumable, outdated,
+        EXISTS (SELECT 1 FROM receipts WHERE state = 'queued' AND conversation = c.id),
+        EXISTS (SELECT 1 FROM errands WHERE state = 'prepared' AND conversation = c.id),
+        EXISTS (SELECT 1 FROM routes WHERE conversation = c.id AND substr(route, 1, 6) = 'guest:'),
+        EXISTS (SELECT 1 {_HOLDS} AND kind = 'turn'),
+        EXISTS (SELECT 1 {_HOLDS} AND kind = 'fence'),
+        EXISTS (SELECT 1 {_HOLDS} AND evidence = 'unchecked')
+    FROM conversations AS c CROSS JOIN generations ON generations.id = c.generation
+    LEFT JOIN turns ON turns.conversation = c.id AND ended_ms IS NULL
+    LEFT JOIN leases ON leases.conversation = c.id
+"""
+_ONE = f"{_SELECT} WHERE c.id = ?"
+_ACTIVE = f"""{_SELECT} WHERE c.id IN (
+    SELECT conversation FROM receipts INDEXED BY receipts_queued WHERE state = 'queued'
+    UNION ALL SELECT conversation FROM leases
+    UNION ALL SELECT conversation FROM errands WHERE state = 'prepared'
+    UNION ALL SELECT conversation FROM holds INDEXED BY holds_open
+        WHERE closed_ms IS NULL AND evidence = 'unchecked'
+)"""
+
+
+def of_active(books: Books) -> tuple[Conversation, ...]:
+    """Those with work or a lease. A queue that cannot move is left out."""
+    return tuple(_view(books, row, always_queue=False) for row in books.rows(_ACTIVE))
+
+
+def of_one(books: Books, conversation: int) -> Conversation:
+    return _view(books, books.one(_ONE, conversation), always_queue=True)
+
+
+def _view(books: Books, row: Row, *, always_queue: bool) -> Conversation:
+    conversation, generation, project, paused, park_cause, park_retry_ms = row[:6]
+    turn, turn_state, route, since_ms = row[6:10]
+    lease, lease_state, idle_since_ms, resumable, outdated = row[10:15]
+    has_queue, errand, guest, held, fenced, unchecked = map(bool, row[15:])
+    permit = queues.permit(books, conversation) if paused else None
+    shows_queue = has_queue and (always_queue or not (turn or (paused and not permit)))
+    return Conversation(
+        id=conversation,
+        generation=generation,
+        queue=queues.waiting(books, conversation, INPUTS_PER_TURN + 1) if shows_queue else (),
+        turn=turn and OpenTurn(turn, TurnState(turn_state), route, since_ms),
+        lease=lease
+        and Lease(
+            *(lease, conversation, LeaseState(lease_state), idle_since_ms),
+            *(bool(resumable), bool(outdated)),
+        ),
+        park=Park(park_cause, park_retry_ms) if park_cause else None,
+        held=held,
+        unchecked=unchecked,
+        paused=bool(paused),
+        errand=errand,
+        project=project,
+        stopping=bool(paused) and queues.is_stopping(books, conversation),
+        permit=permit,
+        fenced=fenced,
+        guest=guest,
+    )
