@@ -21,7 +21,10 @@ def answer(verb: str, occasion: Occasion, argument: str) -> Decide:
     number, scope = parsed.groups()
     route = occasion.input.route
     everywhere = occasion.arrival.background.approvals
-    if occasion.role is Role.MEMBER and not any(occasion.person in a.approvers for a in everywhere):
+    # Only being named gives a member a vote: one who was paired when it was asked has lost it.
+    is_named = (occasion.agent.route(route).approvals or occasion.agent.approvals).approvers
+    is_asked = is_named and any(occasion.person in each.approvers for each in everywhere)
+    if occasion.role is Role.MEMBER and not is_asked:
         return occasion.refuse_burst("not_allowed", ALLOWED_ONLY)
     if channel_of(route) == CLI:
         asked = list(everywhere if number else occasion.activity.approvals)

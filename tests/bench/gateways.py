@@ -34,6 +34,10 @@ class Gateway:
         polls = self.telegram.wait_until(lambda: self.telegram.calls_to("getUpdates"))
         return polls[0].time - self.launched_at
 
+    def first_status_s(self):
+        eventually(lambda: self.host.call("status").agents[0].ledger_uuid)
+        return time.monotonic() - self.launched_at
+
     def round_trip_s(self, text):
         """Both ends are read inside the simulator, so waking the caller is not counted."""
         earlier = len(self.telegram.sent(OWNER))

@@ -1,8 +1,13 @@
 """How much holdfast takes and turns over, what it costs at rest, and whether it wears."""
 
+import subprocess
+import sys
 import time
 from dataclasses import dataclass
 
+import psutil
+
+from holdfast.actors import tools
 from tests.bench import gateways
 from tests.bench.memory import weigh
 from tests.rig.host import OWNER
@@ -77,7 +82,7 @@ def converse(telegram, turns):
                     telegram.say(int(call.params["chat_id"]), "ping")
 
 
-def idle_share(gateway):
+def idle_percent(gateway):
     """Of one core, in per cent, by the scheduler's own count of nanoseconds."""
 
     def used_s():
@@ -88,3 +93,13 @@ def idle_share(gateway):
     before_s = used_s()
     time.sleep(IDLE_S)
     return 100 * (used_s() - before_s) / IDLE_S
+
+
+def tool_process_mb():
+    """The MCP server, started as an agent starts it, once it has answered."""
+    command = [sys.executable, "-I", "-S", tools.__file__, "nowhere"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env={}) as server:
+        server.stdin.write(b'{"id": 1, "method": "ping"}\n')
+        server.stdin.flush()
+        server.stdout.readline()
+        return weigh([psutil.Process(server.pid)]).alone_mb

@@ -21,13 +21,14 @@ class Times:
         return cls(len(samples_ms), statistics.median(samples_ms), deciles[-1])
 
 
-def time_starts(folder, starts):
-    """From exec to the first poll. One more start comes first, to fill the caches."""
-    samples_s = []
-    for number in range(1 + starts):
-        with gateways.product(folder / f"start-{number}") as product:
-            samples_s.append(product.first_poll_s())
-    return Times.of(samples_s[1:])
+def time_starts(folders, starts):
+    """The `Times` from exec until it polls and its ledger answers, in each folder by turns."""
+    samples_s = [[] for _ in folders]
+    for _ in range(1 + starts):
+        for folder, samples in zip(folders, samples_s, strict=True):
+            with gateways.product(folder) as product:
+                samples.append(max(product.first_poll_s(), product.first_status_s()))
+    return [Times.of(samples[1:]) for samples in samples_s]
 
 
 def time_round_trips(sides, rounds):

@@ -1,0 +1,69 @@
+"""What is measured, and its targets. Each part takes a folder and yields figures."""
+
+from tests.bench import gateways, history, idling, load
+from tests.bench.memory import weigh
+from tests.bench.report import Figure, ratio, timed
+from tests.bench.stops import time_stops, time_stops_in_floods
+from tests.bench.timing import time_round_trips, time_starts
+
+ROUNDS = 300
+LETTERS = 1000
+JOBS = 10_000
+
+
+def spine(folder):
+    yield from timed("start", *time_starts([folder / "starts"], 7), at_most=1500)
+    with gateways.product(folder / "product") as product:
+        with gateways.baseline(folder / "baseline") as baseline:
+            ours, theirs = time_round_trips([product, baseline], ROUNDS)
+        yield from timed("round trip", ours)
+        yield from timed("round trip of the baseline", theirs)
+        yield ratio("round trip / baseline", ours, theirs, at_most=4)
+        memory = weigh(product.processes())
+        for share in memory.processes:
+            yield Figure(f"PSS of {share.name}", share.pss_mb, "MB")
+        yield Figure("PSS of all, as if alone", memory.alone_mb, "MB", at_most=110)
+        yield Figure("PSS of the tool process, as if alone", load.tool_process_mb(), "MB")
+        yield Figure("idle CPU", load.idle_percent(product), "% of a core", at_most=0.5)
+
+
+def throughput(folder):
+    yield Figure(
+        "inputs committed in a burst", load.inputs_per_s(folder / "burst"), "/s", at_least=2000
+    )
+    turns = load.turns_per_s(folder / "turns", 3000)
+    yield Figure("turns over 50 conversations", turns, "/s", at_least=150)
+
+
+def stops(folder):
+    yield from timed("signed stop", time_stops(folder / "none", 50, 0), at_most=100)
+    behind = time_stops(folder / "queued", 50, LETTERS)
+    yield from timed(f"the same, {LETTERS:,} letters queued", behind, at_most=100)
+    flooded = time_stops_in_floods(folder / "floods", LETTERS)
+    yield from timed("the same while they are taken in", flooded)
+
+
+def schedules(folder):
+    shares = idling.watch_idling(folder / "idling", JOBS, 60)
+    yield Figure("idle scheduler and ledger", shares.without_percent, "% of a core")
+    yield Figure(f"what {JOBS:,} schedules add", shares.added_percent, "% of a core", at_most=0.05)
+
+
+def age(folder):
+    """A ledger with a long past beside one with none."""
+    sides = [history.ledger_of(folder / name, past) for name, past in (("old", 10**6), ("new", 1))]
+    yield ratio("old ledger / new, start", *time_starts(sides, 7), at_most=1.2)
+    with gateways.product(sides[0]) as old, gateways.product(sides[1]) as new:
+        yield ratio("old ledger / new, round trip", *time_round_trips([old, new], ROUNDS), 1.2)
+        yield ratio("old ledger / new, status", *history.time_status([old, new], ROUNDS), 1.2)
+
+
+def wear(folder):
+    worn = load.wear(folder / "wear", 100_000)
+    yield Figure("PSS with 50 conversations", worn.before_mb, "MB")
+    yield Figure("after 100,000 more turns / before", worn.after_mb / worn.before_mb, "times", 1.02)
+    gained = worn.descriptors_after - worn.descriptors_before
+    yield Figure(f"descriptors gained, to {worn.descriptors_before}", gained, "", at_most=0)
+
+
+PARTS = {part.__name__: part for part in (spine, throughput, stops, schedules, age, wear)}
