@@ -13,6 +13,7 @@ class Preset(Record, frozen=True):
     passwords: tuple[str, ...] = ()  # variables that get a new random value at each start
     mode: str | None = None  # the ACP mode in which it asks
     kinds: dict[str, str] = {}  # by title, for tools that it reports as "other"
+    reports_last_call: bool = False  # and not the whole turn, as its usage
 
 
 PRESETS = {
@@ -30,6 +31,7 @@ PRESETS = {
         env={"OPENCODE_PERMISSION": '{"bash":"ask","edit":"ask"}'},
         # It also serves its sessions on a loopback port, to anybody unless this is set.
         passwords=("OPENCODE_SERVER_PASSWORD",),
+        reports_last_call=True,
     ),
     "dsh": Preset(
         ("dsh", "--profile", "acp"),

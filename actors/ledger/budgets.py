@@ -30,6 +30,9 @@ def debit(books: Books, turn: int, usage: Usage) -> None:
     priced = cost or _price(books, usage)
     counted, guessed = (0, tokens) if usage.is_estimate else (tokens, 0)
     money, guessed_money = (0, priced) if usage.is_estimate and not cost else (priced, 0)
+    guessed += counted * usage.unreported_calls
+    if money and not cost:  # a reported cost covers them
+        guessed_money = money * usage.unreported_calls
     for scope in _scopes(books, route):
         books.run(
             "INSERT INTO spending (day, scope, tokens, money, estimated_tokens, estimated_money, "

@@ -62,7 +62,7 @@ class Turn:
         self._permissions = Permissions(
             station.agent, job, station.process.connection, self._seen, own_files, station.is_guests
         )
-        self._meter = Meter()
+        self._meter = Meter(reports_last_call=preset_of(station.agent).reports_last_call)
         self._began_ticks = ticks_now()
         self._heard_at = trio.current_time()
         self._changed = Bell()

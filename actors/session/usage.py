@@ -11,6 +11,7 @@ from holdfast.protocol.messages.spending import Usage
 
 CHARS_PER_TOKEN = 4
 
+_MODELS_OUTPUT = ("agent_message_chunk", "agent_thought_chunk", "tool_call")
 _Count = Annotated[int, msgspec.Meta(ge=0, le=10**12)]
 
 
@@ -19,6 +20,16 @@ class _Tokens(acp.Shape):
     output_tokens: _Count = 0
     total_tokens: _Count = 0
     cached_read_tokens: _Count | None = None
+    cached_write_tokens: _Count | None = None
+    thought_tokens: _Count | None = None
+
+
+class _ModelTokens(_Tokens):
+    cached_input_tokens: _Count | None = None
+
+
+class _ModelUsage(msgspec.Struct):
+    token_count: _ModelTokens
 
 
 class _Cost(acp.Shape):
@@ -27,13 +38,18 @@ class _Cost(acp.Shape):
 
 
 class Meter:
-    def __init__(self) -> None:
+    def __init__(self, *, reports_last_call: bool = False) -> None:
         self._usage = Usage()
+        self._reports_last_call = reports_last_call
+        self._tool_has_ended = False
 
     def take_update(self, update: object) -> None:
+        if self._reports_last_call:
+            self._count_calls(update)
         match update:
             case {"sessionUpdate": "agent_message_chunk", "_meta": {"usage": dict(call)}}:
-                self._add(call)
+                with suppress(ValueError):
+                    self._add(msgspec.convert(call, _Tokens))
             case {"sessionUpdate": "usage_update", "cost": dict(fields)}:
                 with suppress(ValueError):
                     cost = msgspec.convert(fields, _Cost)
@@ -42,10 +58,12 @@ class Meter:
                     )
 
     def take_result(self, result: object) -> None:
-        match result:
-            case {"usage": dict(whole)} if whole.get("totalTokens") or whole.get("inputTokens"):
-                self._usage = replace(self._usage, input_tokens=0, output_tokens=0, cached_tokens=0)
-                self._add(whole)
+        """The fuller of its two accounts stands for the whole turn."""
+        parts = max(_whole(result), _by_model(result), key=lambda each: sum(map(_total, each)))
+        if any(map(_total, parts)):
+            self._usage = replace(self._usage, input_tokens=0, output_tokens=0, cached_tokens=0)
+            for part in parts:
+                self._add(part)
 
     def reading(self, model: str | None, prompt_chars: int, answer_chars: int) -> Usage:
         usage = replace(self._usage, model=model and acp.mend(model[:200]))
@@ -58,15 +76,49 @@ class Meter:
             is_estimate=True,
         )
 
-    def _add(self, fields: object) -> None:
-        """Agents differ on whether the input includes what was cached, so the total decides."""
-        with suppress(ValueError):
-            new, old = msgspec.convert(fields, _Tokens), self._usage
-            cached = new.cached_read_tokens or 0
-            total = new.total_tokens or new.input_tokens + new.output_tokens + cached
-            self._usage = replace(
-                old,
-                input_tokens=old.input_tokens + max(total - new.output_tokens - cached, 0),
-                output_tokens=old.output_tokens + new.output_tokens,
-                cached_tokens=old.cached_tokens + cached,
-            )
+    def _count_calls(self, update: object) -> None:
+        """What the model says or calls after a tool has ended comes from another call to it."""
+        match update:
+            case {"sessionUpdate": "tool_call_update", "status": "completed" | "failed"}:
+                self._tool_has_ended = True
+            case {"sessionUpdate": kind} if kind in _MODELS_OUTPUT and self._tool_has_ended:
+                self._tool_has_ended = False
+                calls = self._usage.unreported_calls + 1
+                self._usage = replace(self._usage, unreported_calls=calls)
+
+    def _add(self, new: _Tokens) -> None:
+        """Whether input includes the cache, and output the thoughts, differs: the total decides."""
+        old, total = self._usage, _total(new)
+        cached, output = new.cached_read_tokens or 0, new.output_tokens
+        with_thoughts = output + (new.thought_tokens or 0)
+        if total - new.input_tokens - with_thoughts in (0, cached + (new.cached_write_tokens or 0)):
+            output = with_thoughts
+        self._usage = replace(
+            old,
+            input_tokens=old.input_tokens + max(total - output - cached, 0),
+            output_tokens=old.output_tokens + output,
+            cached_tokens=old.cached_tokens + cached,
+        )
+
+
+def _total(tokens: _Tokens) -> int:
+    cache = (tokens.cached_read_tokens or 0) + (tokens.cached_write_tokens or 0)
+    return tokens.total_tokens or tokens.input_tokens + tokens.output_tokens + cache
+
+
+def _whole(result: object) -> list[_Tokens]:
+    match result:
+        case {"usage": fields}:
+            with suppress(ValueError):
+                return [msgspec.convert(fields, _Tokens)]
+    return []
+
+
+def _by_model(result: object) -> list[_Tokens]:
+    """Only here does claude count the calls beside its main loop."""
+    match result:
+        case {"_meta": {"quota": {"model_usage": rows}}}:
+            with suppress(ValueError):
+                counts = [row.token_count for row in msgspec.convert(rows, list[_ModelUsage])]
+                return [replace(c, cached_read_tokens=c.cached_input_tokens) for c in counts]
+    return []

@@ -36,8 +36,8 @@ def _estimate(account: Account) -> str:
     cost = account.estimated_money
     worth = f" ({money(cost)} {account.currency})" if cost else ""
     return (
-        f"\nAbout {account.estimated_tokens:,} more tokens{worth} are estimated from the length "
-        "of the texts. An estimate only warns."
+        f"\nAbout {account.estimated_tokens:,} more tokens{worth} are estimated, where the agent "
+        "reported none. An estimate only warns."
     )
 
 

@@ -11,6 +11,7 @@ class Usage(Record, frozen=True):
     output_tokens: int = 0
     cached_tokens: int = 0  # read from a cache, and not among `input_tokens`
     is_estimate: bool = False
+    unreported_calls: int = 0  # to the model, each taken to be as large as the reported one
     model: str | None = None
     session_cost: float | None = None  # the agent's running total
     currency: str | None = None

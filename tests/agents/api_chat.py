@@ -64,4 +64,10 @@ class Reply:
         return self._head | {"object": "chat.completion.chunk", "choices": [choice]}
 
 
-_USAGE = {"prompt_tokens": 100, "completion_tokens": 10, "total_tokens": 110}
+_USAGE = {
+    "prompt_tokens": 100,
+    "prompt_tokens_details": {"cached_tokens": 40},
+    "completion_tokens": 10,
+    "completion_tokens_details": {"reasoning_tokens": 4},
+    "total_tokens": 110,
+}

@@ -89,4 +89,4 @@ class Reply:
         return {"type": f"content_block_{stage}", "index": len(self._blocks) - 1, **fields}
 
 
-_USAGE = {"input_tokens": 100, "output_tokens": 10}
+_USAGE = {"input_tokens": 60, "cache_read_input_tokens": 40, "output_tokens": 10}

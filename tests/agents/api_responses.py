@@ -82,4 +82,10 @@ class Reply:
         return {"type": f"response.output_item.{stage}", "output_index": index, "item": item}
 
 
-_USAGE = {"input_tokens": 100, "output_tokens": 10, "total_tokens": 110}
+_USAGE = {
+    "input_tokens": 100,
+    "input_tokens_details": {"cached_tokens": 40},
+    "output_tokens": 10,
+    "output_tokens_details": {"reasoning_tokens": 4},
+    "total_tokens": 110,
+}

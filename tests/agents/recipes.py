@@ -61,10 +61,11 @@ def qwen(scratch: Path, model_url: str) -> dict[str, str]:
 
 
 def opencode(scratch: Path, model_url: str) -> dict[str, str]:
+    price = {"input": 2, "cache_read": 1, "output": 10}  # dollars for a million tokens
     provider = {
         "npm": "@ai-sdk/openai-compatible",
         "options": {"baseURL": f"{model_url}/v1", "apiKey": API_KEY},
-        "models": {MODEL: {"limit": {"context": 128_000, "output": 4096}}},
+        "models": {MODEL: {"limit": {"context": 128_000, "output": 4096}, "cost": price}},
     }
     settings = {
         "autoupdate": False,
