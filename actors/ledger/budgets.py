@@ -126,9 +126,15 @@ def top_up(request: TopUp, books: Books) -> list[Account]:
 def _reported_cost(books: Books, generation: int, usage: Usage) -> float | None:
     if usage.session_cost is None or usage.currency != books.launch.agent.budget.currency:
         return None
-    seen: float = books.value("SELECT cost_seen FROM generations WHERE id = ?", generation)
-    books.update("generations", generation, cost_seen=usage.session_cost)
-    return usage.session_cost - seen if usage.session_cost >= seen else usage.session_cost
+    total, lease = usage.session_cost, books.sender.epoch
+    seen, floor, last_lease = books.one(
+        "SELECT cost_seen, cost_floor, cost_lease FROM generations WHERE id = ?", generation
+    )
+    # claude saves its total only at a clean exit, so a crash takes it back by one process.
+    before: float = next(each for each in (seen, floor, 0) if each <= total)
+    floor = floor if lease == last_lease else before
+    books.update("generations", generation, cost_seen=total, cost_floor=floor, cost_lease=lease)
+    return total - before
 
 
 def _price(books: Books, usage: Usage) -> float | None:

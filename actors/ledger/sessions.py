@@ -79,6 +79,7 @@ def opened(request: Opened, books: Books) -> None:
         prompted=False,
         context_lost=had_context,
         memory_seen=None,
+        cost_floor=0,
         cost_seen=0,
     )
     books.run("DELETE FROM briefings WHERE generation = ?", generation)

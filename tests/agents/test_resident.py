@@ -9,7 +9,6 @@ import pytest
 
 from tests.agents.conversation import TIMEOUT_S, conversation_with
 from tests.agents.directives import RESULT_PREFIX, mcp, say
-from tests.agents.tap import read_frames
 from tests.agents.test_product import NAMES
 from tests.rig.host import OWNER
 
@@ -20,7 +19,7 @@ GROUP, BOT = -555, "@holdfast_test_bot"
 CALL_TOKENS = 110
 RATE = {"input": 1e6, "cached": 1e4, "output": 1e2}
 CALL_PRICE = 60.401
-REPORTS_COST = ("opencode", "claude")
+OWN_PRICES = {"opencode": 0.00026, "claude": 0.000448}  # of a call, by those that report a cost
 
 
 @pytest.fixture(params=NAMES)
@@ -62,7 +61,6 @@ def test_tokens_are_counted_as_the_model_reported_them_and_refuse_the_next_turn(
     calls = spent["tokens"] / CALL_TOKENS
     # A call without tools is the agent's own business, such as a title, and goes unreported.
     made = sum(bool(request.tools) for request in chat.model.requests)
-    print("FIGURES", spent, made, len(chat.model.requests))
     assert spent["money"] == pytest.approx(calls * CALL_PRICE)
     match chat.name:
         case "dsh":
@@ -79,15 +77,15 @@ def test_tokens_are_counted_as_the_model_reported_them_and_refuse_the_next_turn(
     chat.ask(say("Six"), "Six" if chat.name == "dsh" else "is used up")
 
 
-@pytest.mark.parametrize("chat", [name for name in NAMES if name in REPORTS_COST], indirect=True)
+@pytest.mark.parametrize("chat", [name for name in NAMES if name in OWN_PRICES], indirect=True)
 def test_a_sessions_running_cost_is_debited_once(chat):
-    work(chat)
+    turns = work(chat)
 
-    updates = [f.message.get("params", {}).get("update", {}) for f in read_frames(chat.frame_log)]
-    totals = [update["cost"]["amount"] for update in updates if "cost" in update]
-    print("FIGURES", totals, account(chat), len(chat.model.requests))
-    # Its first total is of one call or two.
-    assert totals[-1] - 1e-9 <= account(chat)["money"] <= totals[0] * len(chat.model.requests)
+    calls = round(account(chat)["money"] / OWN_PRICES[chat.name], 6)
+    if chat.name == "opencode":
+        assert calls == sum(bool(request.tools) for request in chat.model.requests)
+    else:
+        assert turns + 2 < calls <= len(chat.model.requests)
 
 
 def test_the_agent_remembers_and_schedules_with_holdfasts_tools(chat):

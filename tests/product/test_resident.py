@@ -97,3 +97,17 @@ def test_reported_usage_refuses_the_next_turn_until_the_owner_tops_up(host, tele
     assert [turn.text for turn in agents.turns] == ["work", "again"]
     assert "1,100" in host.cli("usage").stdout
     assert host.call("top_up", tokens=5, conversation=f"telegram:{OWNER}")[0].token_limit == 3005
+
+
+def test_a_running_cost_that_a_crash_took_back_is_not_debited_again(host, telegram, agents):
+    host.start()
+    for totals in ([4.0], [4.5, 5.0], [4.25]):  # of each process
+        for total in totals:
+            telegram.say(OWNER, f"work for {total}")
+            turn = agents.turn(f"for {total}")
+            turn.update("usage_update", used=1, size=9, cost={"amount": total, "currency": "USD"})
+            turn.end(f"spent {total}")
+            telegram.wait_for(OWNER, f"spent {total}")
+        host.kill("session")
+
+    telegram.wait_for(OWNER, "5.25 USD", after=telegram.say(OWNER, "/usage"))

@@ -70,6 +70,8 @@ CREATE TABLE generations (
     mode          TEXT,                        -- what people picked of it
     model         TEXT,
     memory_seen   TEXT,                        -- the version of the chat's that the session has
+    cost_lease    INTEGER,                     -- of the process that last reported a cost
+    cost_floor    REAL NOT NULL DEFAULT 0,     -- the running total that this process began with
     cost_seen     REAL NOT NULL DEFAULT 0      -- the agent's running total, when last debited
 ) STRICT;
 CREATE INDEX generations_of_conversation ON generations (conversation);
