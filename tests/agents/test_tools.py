@@ -122,3 +122,20 @@ def test_a_listed_server_gets_its_secret_and_an_unlisted_one_is_not_offered(chat
 
     assert "sesame" in chat.ask(mcp("ours", "whisper"), RESULT_PREFIX).text
     assert not any(re.search("theirs_+whisper", json.dumps(r.body)) for r in chat.model.requests)
+
+
+def test_each_of_codexs_other_switches_takes_its_tool_away(chat):
+    if chat.name != "codex":
+        pytest.skip("the other agents take every name in one way")
+    chat.host.agent["env"] = {"CODEX_CONFIG": '{"web_search": "live"}'}
+    names = {"view_image", "web_search"}
+
+    def left(**tools):
+        give(chat, **tools)
+        offered(chat)
+        request = next(r for r in reversed(chat.model.requests) if r.tools)
+        return names & {tool.get("name", tool["type"]) for tool in request.body["tools"]}
+
+    assert left() == names
+    assert left(excluded=sorted(names)) == set()
+    del chat.host.agent["env"]

@@ -1,4 +1,4 @@
-"""One spending, as each real agent words it: 60 new tokens, 40 cached, 10 out of which 4 thought."""
+"""One spending, as each real agent words it: 60 new tokens, 40 cached, 10 of output."""
 
 import pytest
 
