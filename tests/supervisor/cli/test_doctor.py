@@ -12,6 +12,7 @@ from click.testing import CliRunner
 
 from holdfast.supervisor.cli import main
 from holdfast.supervisor.doctor import agents as handshakes
+from tests.rig.agents import Agents
 from tests.rig.host import as_toml
 from tests.rig.ledger import DirectLedger
 from tests.simulators.dingtalk import DingTalk
@@ -63,9 +64,14 @@ def test_each_agent_and_project_is_started_without_a_prompt_or_a_chat_secret(hos
         "dying": {"command": ["sh", "-c", r"printf 'no key\nok  \033[2Jfake' >&2; exit 3"]},
         "moody": {"mode": "turbo"},
     }
-    host.file.write_text(as_toml(host.settings))
+    silent = {"command": ["sh", "-c", "cat >/dev/null"], "start_timeout_s": 0.1}
 
-    result = host.cli("doctor")
+    with Agents() as locked:
+        locked.errors["session/new"] = {"code": -32000, "message": "Authentication required"}
+        logged_out = {"command": locked.command, "preset": "qwen"}
+        host.settings["agents"] |= {"silent": silent, "locked": logged_out}
+        host.file.write_text(as_toml(host.settings))
+        result = host.cli("doctor")
 
     assert (result.returncode, result.stderr) == (1, "")
     for line in (
@@ -74,6 +80,8 @@ def test_each_agent_and_project_is_started_without_a_prompt_or_a_chat_secret(hos
         "warning  isolation: The guests of main run as holdfast's own user.",
         "problem  main project missing: The agent cannot start: the program no-such-agent",
         "         | ok  fake\n",
+        "not logged in (Authentication required). On its host, run `qwen`",
+        "Does its command speak ACP?",
         "problem  main project moody: The agent offers no mode turbo.\n         Fix: Remove mode.",
     ):
         assert line in result.stdout
@@ -82,20 +90,6 @@ def test_each_agent_and_project_is_started_without_a_prompt_or_a_chat_secret(hos
     assert not any("TELEGRAM_BOT_TOKEN" in process.environment for process in agents.processes)
     agents.wait_until(lambda: all(process.ended for process in agents.processes))
     assert not any(guests.iterdir())
-
-
-def test_an_agent_that_is_logged_out_or_silent_is_named(host, agents):
-    del host.agent["telegram"]
-    agents.errors["session/new"] = {"code": -32000, "message": "Authentication required"}
-    silent = {"command": ["sh", "-c", "cat >/dev/null"], "start_timeout_s": 0.1}
-    host.settings["agents"]["silent"] = silent
-    host.agent["preset"] = "qwen"
-    host.file.write_text(as_toml(host.settings))
-
-    said = host.cli("doctor").stdout
-
-    assert "not logged in (Authentication required). On its host, run `qwen`" in said
-    assert "Does its command speak ACP?" in said
 
 
 def test_a_wrong_file_is_a_finding_and_a_missing_secret_stops_no_local_check(doctor, host):
