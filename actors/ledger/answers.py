@@ -8,6 +8,7 @@ from holdfast.actors.ledger.outbox import post
 from holdfast.actors.words import holds as hold_words
 from holdfast.actors.words import jobs as job_words
 from holdfast.actors.words import turns as words
+from holdfast.actors.words.guests import NOT_FOR_GUESTS
 from holdfast.protocol.messages.dispatch import Lease, OpenTurn
 from holdfast.protocol.messages.session import EndTurn
 from holdfast.protocol.records import CLI, Ending, Message, channel_of
@@ -40,8 +41,8 @@ def tell(books: Books, turn: OpenTurn, lease: Lease, end: EndTurn) -> None:
             firings.settle(books, firing, "failed", job_words.DECLINED)
         elif channel_of(turn.route) == CLI:  # a chat's is done once it is delivered
             firings.settle(books, firing, "done")
-    if is_guest(conversations.home(books, lease.conversation)):  # titles name the host's paths
-        end = replace(end, denied=())
+    if end.denied and is_guest(conversations.home(books, lease.conversation)):
+        end = replace(end, denied=(NOT_FOR_GUESTS,))  # titles name the host's paths
     answer = replace(words.answer(end, halt=halt), quiet=bool(halt) and is_cancelled)
     post(books, turn.route, answer, is_answer=True, turn=turn.id, outcome=_outcome(end))
 

@@ -14,6 +14,7 @@ NO_BUDGET = Message("The agent cannot answer any more today. Try again tomorrow.
 NOTHING_TO_STOP = Message("Nothing is running.")
 FAILED = Message("The agent could not answer that. The operator has been told.")
 DELAYED = Message("The agent is not available at present. Your message is kept.")
+NOT_FOR_GUESTS = "a tool that guests may not use"
 NOT_READ = "it is too large, or could not be fetched"
 NO_SITE = "This agent has no website."
 SITE_USAGE = Message("Write /site, /site close or /site open.")

@@ -195,7 +195,9 @@ def test_a_guest_is_shown_no_tool_call_in_a_preview_or_in_an_answer(serve):
     end_with(bot, Ending.ANSWERED, "I may not.", denied=(HOST_DETAIL,))
 
     assert working.progress == Progress("so far")
-    assert bot.texts() == ["I may not."]
+    (answer,) = bot.texts()
+    assert "Permission was denied" in answer
+    assert HOST_DETAIL not in answer
 
 
 def test_a_guest_is_not_told_why_the_host_could_not_take_a_file(serve):
