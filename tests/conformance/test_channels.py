@@ -23,6 +23,13 @@ def test_a_message_that_is_delivered_twice_is_answered_once(chat):
     assert chat.texts() == ["echo: hello 世界 😀", "echo: next"]
 
 
+def test_a_channel_that_gets_through_reports_its_success(chat):
+    chat.say("hello")
+    chat.wait_for("echo: hello")
+    chat.host.wait_until(lambda: chat.host.actors(chat.actor)[0].succeeded_ms)
+    assert chat.host.call("status").is_healthy
+
+
 def test_nothing_is_acknowledged_before_it_is_stored(chat):
     os.kill(chat.host.pid("ledger"), signal.SIGSTOP)
     chat.say("keep me")

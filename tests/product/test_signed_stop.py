@@ -69,7 +69,8 @@ def test_a_restart_in_mid_control_leaves_a_fence_that_no_message_lifts(
     assert control.status("unknown")["own_pause"] is True
     telegram.say(OWNER, "hello")
     telegram.wait_for(OWNER, "until the owner lifts the fence")
-    telegram.say(OWNER, "/unfence")
+    overview = telegram.wait_for(OWNER, "paused, fenced", after=telegram.say(OWNER, "/status all"))
+    telegram.tap(OWNER, overview, "Unfence 2")
     telegram.wait_for(OWNER, "the fence is lifted")
     telegram.say(OWNER, "/resume")
     telegram.wait_for(OWNER, "echo: hello")

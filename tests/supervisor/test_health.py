@@ -1,6 +1,8 @@
 """What counts as down, and when that is told."""
 
 import os
+import subprocess
+import sys
 
 import psutil
 import pytest
@@ -98,3 +100,12 @@ async def test_an_alert_command_that_is_missing_or_hangs_is_named_and_ended(auto
         os.waitstatus_to_exitcode((await trio.to_thread.run_sync(os.waitpid, child.pid, 0))[1])
         == -9
     )
+
+
+def test_a_host_loads_nothing_for_operating_it_until_it_is_asked():
+    script = "import sys, holdfast.supervisor.host; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-P", "-c", script], text=True).split()
+
+    lazy = {f"holdfast.supervisor.{name}" for name in ("alerts", "metrics", "petitions", "reload")}
+    assert "holdfast.supervisor.watchers" in loaded
+    assert not set(loaded) & {*lazy, "prometheus_client", "prompt_toolkit", "h11"}
