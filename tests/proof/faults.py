@@ -82,12 +82,13 @@ def _is_before_a_write(step):
 
 
 KILL = Fault("kill", _kill, lambda _: True, _holds_of_actor)
+KILL_ALL = Fault("kill-all", _kill_everything, _has_changed_the_world, lambda _: ANY_HOLD)
 FAULTS = {
     fault.name: fault
     for fault in (
         KILL,
+        KILL_ALL,
         Fault("kill-agent", _kill_agent, lambda step: step.kind == "pipe", _holds_of_actor),
-        Fault("kill-all", _kill_everything, _has_changed_the_world, lambda _: ANY_HOLD),
         Fault("full-disk", _fill_disk, _is_before_a_write, lambda _: set()),
         Fault(
             "full-disk-and-kill",

@@ -15,7 +15,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from tests.proof import verdict
-from tests.proof.faults import FAULTS, KILL
+from tests.proof.faults import FAULTS, KILL, KILL_ALL
 from tests.proof.sources import SOURCES
 from tests.proof.steps import Steps
 from tests.proof.verdict import Breach
@@ -23,6 +23,7 @@ from tests.proof.world import Stuck, World
 
 COLD = "cold"  # a Telegram message for which the agent has to be started
 SCENARIOS = [COLD, *SOURCES]
+SLOW = ("kill-agent", "kill-all", "full-disk-and-kill")
 ATTEMPTS = 3  # not each run has each step, since wake-ups merge
 
 # Each of `hooks/mutants.py`, with a scenario and the breach that it must show there.
@@ -74,11 +75,19 @@ class Sweep(ExitStack):
             outcomes.add(holds)
             for second in later:
                 # What is unusual is recovery; and so is all that leads from a hold to its notice.
-                if (second.actor, second.name) not in known or (is_new and _acts(second)):
+                is_unusual = (second.actor, second.name) not in known
+                if (is_unusual or (is_new and _acts(second))) and self._is_worth(step, second):
                     known.add((second.actor, second.name))
                     recoveries.append(((step, self._fault), (second, KILL)))
         for pair in recoveries:
             self._reach("in recovery", *pair)
+
+    def _is_worth(self, first, second):
+        """A start of the host is slow, and the same for all sources, so one scenario sweeps it."""
+        if self._fault is not KILL_ALL and "supervisor" not in (first.actor, second.actor):
+            return True
+        is_telling = _acts(second) or second.actor == "supervisor"
+        return self._scenario == COLD and is_telling and second.moment == "after"
 
     def _reach(self, heading, *strikes):
         for _ in range(ATTEMPTS):
@@ -155,11 +164,18 @@ def main():
     parser.add_argument("--scenarios", nargs="*", choices=SCENARIOS, default=SCENARIOS)
     parser.add_argument("--faults", nargs="*", choices=FAULTS, default=FAULTS)
     parser.add_argument("--mutants", nargs="*", choices=MUTANTS, default=MUTANTS)
+    short = f"run {', '.join(SLOW)} only in the scenario {COLD}"
+    parser.add_argument("--short", action="store_true", help=short)
     parser.add_argument("--hosts", type=int, default=8, help="how many run at once")
     options = parser.parse_args()
 
     folder, began = Path(tempfile.mkdtemp(prefix="holdfast-sweep-")), time.monotonic()
-    jobs = [(scenario, FAULTS[f], None) for f in options.faults for scenario in options.scenarios]
+    jobs = [
+        (scenario, FAULTS[fault], None)
+        for fault in options.faults
+        for scenario in options.scenarios
+        if not options.short or fault not in SLOW or scenario == COLD
+    ]
     jobs += [(MUTANTS[mutant][0], KILL, mutant) for mutant in options.mutants]
     total = Counter()
 

@@ -1,0 +1,44 @@
+"""The judge of the sweep and the chaos run sees each kind of breach, and no other."""
+
+from types import SimpleNamespace
+
+import pytest
+
+from holdfast.protocol.records import HoldKind
+from tests.proof.sources import Heard
+from tests.proof.verdict import ANSWERED_TWICE, LOST, RAN_TWICE, UNTOLD, Evidence, judge
+
+A, B = "in000001", "in000002"
+ANSWER = Heard(f"answered{A} answered{B}")
+NOTICE = Heard(f"Interrupted. Its answer so far: {ANSWER.text}", hold=1)
+ON_LETTER = Heard("Interrupted.", held_letter=A)
+
+
+@pytest.mark.parametrize(
+    ("prompts", "heard", "holds", "breaches"),
+    [
+        ([[A, B]], [ANSWER], [], set()),
+        ([[A]], [Heard(f"answered{A}")], [], {LOST}),
+        ([[A, B]], [NOTICE], [HoldKind.TURN], {LOST}),
+        ([[A, B], [A, B]], [ANSWER], [], {RAN_TWICE}),
+        ([[A, B], [A, B]], [NOTICE, ANSWER], [HoldKind.TURN], set()),
+        ([[A, B], [A, B]], [NOTICE, ANSWER], [HoldKind.INPUT], {RAN_TWICE}),
+        ([[A, B], [A, B], [A, B]], [NOTICE, ANSWER], [HoldKind.TURN], {RAN_TWICE}),
+        ([[A], [B], [A, B]], [NOTICE, ANSWER], [HoldKind.TURN], {RAN_TWICE}),
+        ([[A, B]], [ANSWER, ANSWER], [], {ANSWERED_TWICE}),
+        ([[A, B]], [ANSWER, NOTICE, ANSWER], [HoldKind.DELIVERY], set()),
+        ([[A, B]], [ANSWER, NOTICE, ANSWER], [HoldKind.TURN], {ANSWERED_TWICE}),
+        ([[A, B]], [ANSWER], [HoldKind.TURN], {UNTOLD}),
+        ([[A, B]], [ON_LETTER, ANSWER], [HoldKind.TURN], set()),
+        ([[A, B]], [ON_LETTER, ANSWER], [HoldKind.TURN] * 2, {UNTOLD}),
+    ],
+)
+def test_only_a_decision_on_a_hold_that_was_told_excuses_a_repeat(prompts, heard, holds, breaches):
+    held = {
+        number: SimpleNamespace(id=number, kind=kind, text=A, reason="died", route="here")
+        for number, kind in enumerate(holds, 1)
+    }
+
+    found = judge(Evidence([A, B], prompts, heard, held, set(held)))
+
+    assert {breach.kind for breach in found} == breaches
