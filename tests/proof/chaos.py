@@ -1,7 +1,7 @@
 """The chaos run: `python -m tests.proof.chaos --help`.
 
 Inputs come from all sources at once while processes are killed and frozen and platforms fail.
-A seed fixes what is done and in which order; how that meets the host's work is up to the machine.
+A seed fixes the plan. How its events meet the host's work is up to the machine.
 """
 
 import argparse
@@ -25,6 +25,7 @@ from tests.proof.world import PATIENCE_S, POLL_S, Stuck, World
 GAP_S = 0.02  # between events, on average
 LONGEST_TURN_S = 0.25
 UNREAD = 60  # in one place; a chat refuses what is over its `queue_limit`
+ASIDE = 10  # events that may wait
 ROUND_S = 0.5  # of the operator
 ROUNDS_TO_DECIDE = 10
 
@@ -82,16 +83,28 @@ class Run:
         self._prompts_seen = 0
 
     def play(self, events):
-        for number, (kind, subject) in enumerate(events):
+        """An event that cannot happen yet, such as the kill of one who is dead, waits aside."""
+        aside, due = [], time.monotonic()
+        for number, event in enumerate(events, 1):
             chance = random.Random(f"{self._seed}:{number}")
-            time.sleep(chance.expovariate(1 / GAP_S))
-            deadline = time.monotonic() + PATIENCE_S
-            while not self._try(kind, subject, chance):
-                if time.monotonic() > deadline:
-                    raise Stuck(f"event {number} cannot happen: {kind} {subject}")
-                time.sleep(POLL_S)
-            if number and number % 1000 == 0:
+            now = time.monotonic()
+            due = max(due + chance.expovariate(1 / GAP_S), now - 1)
+            time.sleep(max(due - now, 0))
+            if not self._try(*event, chance):
+                aside.append((*event, chance))
+            if aside and number % ASIDE == 0:
+                aside = self._catch_up(aside, ASIDE)
+            if number % 1000 == 0:
                 print(f"{number} of {len(events)} events", flush=True)
+        self._catch_up(aside, 0)
+
+    def _catch_up(self, events, may_remain):
+        deadline = time.monotonic() + PATIENCE_S
+        while len(events := [event for event in events if not self._try(*event)]) > may_remain:
+            if time.monotonic() > deadline:
+                raise Stuck(f"these events cannot happen: {[event[:2] for event in events]}")
+            time.sleep(5 * POLL_S)
+        return events
 
     def _try(self, kind, subject, chance):
         self._world.keep_up()
@@ -101,8 +114,10 @@ class Run:
                 return self._hand_in(*subject)
             case "kill":
                 is_done = self.havoc.kill(subject, chance)
-                if not is_done and subject in ("session", "agent", "tool", "forkserver"):
-                    self._summon(subject)
+                if not is_done and subject in ("session", "agent", "tool"):
+                    self._summon()
+                elif not is_done and subject == "forkserver":  # the next fork brings it back
+                    self.havoc.kill("pause", chance)
                 return is_done
             case "freeze":
                 self.havoc.freeze(subject, chance)
@@ -110,12 +125,9 @@ class Run:
                 self.havoc.spoil_platform(chance)
         return True
 
-    def _summon(self, victim):
-        """These are started only on demand."""
-        if victim == "forkserver":
-            with suppress(NotRunning, Refusal):
-                self._world.host.call("restart", "pause")
-        elif not self._read()["telegram", 0]:
+    def _summon(self):
+        """A session is started only on demand."""
+        if not self._read()["telegram", 0]:
             self._hand_in("telegram", 0)
 
     def _hand_in(self, source, place):

@@ -14,9 +14,9 @@ from tests.proof.sources import Chats
 
 HEARTBEAT_TIMEOUT_S = 5
 
-# How often each is chosen. A new start of the whole host is slow, and so is rare.
+# How often each is chosen. After the last three, the libraries are imported anew, which is slow.
 VICTIMS = dict.fromkeys(ENTRIES, 4) | {"ledger": 8, "session": 12, "agent": 10, "tool": 1}
-VICTIMS |= {"forkserver": 1, "supervisor": 1, "everything": 1}
+VICTIMS |= {"forkserver": 0.4, "supervisor": 0.4, "everything": 0.4}
 
 
 class Havoc:

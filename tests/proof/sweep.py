@@ -6,6 +6,7 @@ fault, strikes there, and judges the outcome; and likewise for the steps of the 
 
 import argparse
 import shutil
+import signal
 import sys
 import tempfile
 import time
@@ -168,6 +169,7 @@ def main():
     parser.add_argument("--short", action="store_true", help=short)
     parser.add_argument("--hosts", type=int, default=8, help="how many run at once")
     options = parser.parse_args()
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # the hosts get it too, and stop by themselves
 
     folder, began = Path(tempfile.mkdtemp(prefix="holdfast-sweep-")), time.monotonic()
     jobs = [
