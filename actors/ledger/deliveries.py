@@ -4,7 +4,7 @@ import msgspec
 
 from holdfast.actors.ledger import approvals, firings, holds, rooms
 from holdfast.actors.ledger.books import Books, Row, to_json, transaction
-from holdfast.actors.ledger.outbox import tell_owners
+from holdfast.actors.ledger.outbox import NOTICE_REPEATS, tell_owners
 from holdfast.actors.ledger.parcels import Parcel, enqueue
 from holdfast.actors.words import holds as words
 from holdfast.protocol import topics
@@ -179,7 +179,7 @@ def _settle(books: Books, delivery: int, outcome: SendOutcome) -> None:
         case Rejected(cause):
             books.move(delivery, DeliveryState.REJECTED, cause=cause)
             if is_answer:
-                tell_owners(books, words.rejected(route, cause))
+                tell_owners(books, words.rejected(route, cause), repeats=NOTICE_REPEATS)
     if approval:
         approvals.after_send(books, approval, failed=bool(reason) or isinstance(outcome, Rejected))
     if is_answer and (reason or isinstance(outcome, Sent | Rejected)):

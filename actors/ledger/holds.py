@@ -4,7 +4,7 @@ import msgspec
 
 from holdfast.actors.ledger import conversations, firings, queues, visitors
 from holdfast.actors.ledger.books import Books, Value, conflict, transaction
-from holdfast.actors.ledger.outbox import post
+from holdfast.actors.ledger.outbox import NOTICE_REPEATS, post
 from holdfast.actors.words import holds as words
 from holdfast.actors.words.guests import FAILED
 from holdfast.actors.words.mail import DISCARDED
@@ -33,7 +33,6 @@ from holdfast.protocol.states import DeliveryState, ReceiptState
 
 LISTED = 1000
 STRIKES = 3
-NOTICE_REPEATS = 8  # a hold that is told twice does no harm, and one that is not told does
 FIRST_REMINDER_MS = 3600 * 1000
 
 

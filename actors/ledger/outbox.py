@@ -8,6 +8,8 @@ from holdfast.actors.ledger.parcels import Parcel, enqueue
 from holdfast.protocol.records import MAIL, SITE, Message, Route, channel_of
 from holdfast.protocol.routing import is_guest
 
+NOTICE_REPEATS = 8  # for a hold or a loss: telling it twice does no harm, and not at all does
+
 
 def post(
     books: Books,
@@ -43,8 +45,10 @@ def post(
         enqueue(books, parcel)
 
 
-def tell_owners(books: Books, message: Message, *but: Route, key: str | None = None) -> None:
+def tell_owners(
+    books: Books, message: Message, *but: Route, key: str | None = None, repeats: int = 0
+) -> None:
     """Tell each channel's owner, but for those on routes that have been told already."""
     for route in books.owner_routes:
         if route not in but:
-            post(books, route, message, key=key and f"{key}:{route}")
+            post(books, route, message, key=key and f"{key}:{route}", repeats=repeats)

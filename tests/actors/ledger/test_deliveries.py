@@ -113,6 +113,16 @@ def test_a_holds_notice_that_may_not_have_arrived_is_repeated_but_not_without_en
     assert len(stage.holds()) == 1
 
 
+def test_the_notice_of_a_rejected_answer_is_repeated_if_it_may_not_have_arrived(stage):
+    stage.answered("hello", FRIEND)
+    stage.send(Rejected("bot was blocked by the user"))
+    stage.send(Unknown("500"))
+
+    (again,) = stage.due()
+    assert again.route == OWNER
+    assert "was refused by the platform" in again.message.text
+
+
 def test_the_parts_of_an_answer_go_in_order_and_only_a_failed_one_is_repeated(stage):
     stage.answered("long")
     stage.answered("later")
