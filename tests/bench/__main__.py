@@ -30,7 +30,7 @@ def main(parts, as_json):
             for figure in PARTS[part](Path(folder)):
                 figures.append(figure)
                 if not as_json:
-                    click.echo(figure)
+                    click.echo(figure, file=sys.__stdout__)  # a running host has sys.stdout
     if as_json:
         rows = [asdict(figure) | {"met": figure.met} for figure in figures]
         click.echo(json.dumps({"machine": asdict(machine), "figures": rows}, indent=2))
