@@ -13,7 +13,7 @@ CHANNELS = "channels"  # stands for each chat platform's actor
 # Who reads an agent's setting. One that is not listed concerns every actor.
 _READERS: dict[str, Collection[str]] = {
     **dict.fromkeys(
-        ("command", "preset", "env", "mode", "rules", "memory_prompt_kb", "run_as"), ("session",)
+        ("command", "preset", "env", "mode", "rules", "memory_prompt_kb"), ("session",)
     ),
     **dict.fromkeys(("tools", "mcp_servers"), ("session",)),
     **dict.fromkeys(("start_timeout_s", "inactivity_timeout_s", "turn_timeout_s"), ("session",)),
@@ -25,6 +25,7 @@ _READERS: dict[str, Collection[str]] = {
     **dict.fromkeys(("approvals", "budget"), ("ledger", "dispatcher")),
     **dict.fromkeys(("timezone", "schedules"), ("ledger", "scheduler")),
     "approval_timeout_s": ("ledger", "dispatcher", "session"),
+    "run_as": ("ledger", "session"),
     "pause_root": ("ledger", "pause"),
     "voice": ("dispatcher", CHANNELS),
     "max_file_mb": (CHANNELS,),

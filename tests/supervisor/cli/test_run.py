@@ -74,7 +74,7 @@ def test_leaving_during_a_turn_says_what_is_waited_for_and_one_ctrl_c_ends_it(
         terminal.wait_for(">")
         terminal.press("work\r")
         agents.turn("work")
-        terminal.wait_for("Waiting for the agent")
+        terminal.wait_for("Working...")
         terminal.press("\x04")
         read_until(job.stderr, "Ctrl-C stops at once")
 
