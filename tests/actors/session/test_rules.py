@@ -152,7 +152,7 @@ def test_a_routes_wider_allow_leaves_the_agents_narrower_restriction():
 
 def test_the_manuals_example_does_what_the_manual_says(tmp_path):
     page = (Path(__file__).parents[3] / "docs/approvals.md").read_text()
-    example = page.partition("```toml")[2].partition("```")[0]
+    example = page.partition("## Rules\n\n```toml")[2].partition("```")[0]
     document = tomllib.loads(f'[agents.main]\ncommand = ["true"]\n{example}')
     document["agents"]["main"]["telegram"] = {"token": "1:x", "allowed_users": [1002]}
     agent = build_config(document, tmp_path).agents["main"]

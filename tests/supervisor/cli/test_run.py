@@ -73,8 +73,8 @@ def test_leaving_during_a_turn_says_what_is_waited_for_and_one_ctrl_c_ends_it(
         job = newcomer.start("run", "--agent", command, stdin=terminal.tty, stdout=terminal.tty)
         terminal.wait_for(">")
         terminal.press("work\r")
-        agents.turn("work")
-        terminal.wait_for("Working...")
+        agents.turn("work").say("underway")
+        terminal.wait_for("underway")
         terminal.press("\x04")
         read_until(job.stderr, "Ctrl-C stops at once")
 
