@@ -17,8 +17,9 @@ def send(**message):
 def answer(method, params):
     match method:
         case "initialize":
-            return {"result": {"protocolVersion": 1, "agentCapabilities": {}}}
-        case "session/new":
+            capabilities = {"sessionCapabilities": {"resume": {}}}
+            return {"result": {"protocolVersion": 1, "agentCapabilities": capabilities}}
+        case "session/new" | "session/resume":
             return {"result": {"sessionId": SESSION}}
         case "session/prompt":
             update = {"sessionUpdate": "agent_message_chunk", "content": params["prompt"][0]}

@@ -19,7 +19,7 @@ class Figure:
         return None if self.at_least is None else self.measured >= self.at_least
 
     def __str__(self):
-        row = f"{self.name:<46}{self.measured:>10.3f} {self.unit:<10}"
+        row = f"{self.name:<46}{self.measured:>10.3f} {self.unit:<13}"
         if self.met is None:
             return row.rstrip()
         bound = f"at least {self.at_least:g}" if self.at_least else f"at most {self.at_most:g}"
