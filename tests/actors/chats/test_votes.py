@@ -6,6 +6,7 @@ from holdfast.protocol.config_tables import ConfigError
 from holdfast.protocol.messages.approvals import Ask, AskPermission, Ruling
 from holdfast.protocol.records import OPERATOR
 from tests.actors.chats.conftest import FRIEND, GROUP, MEMBER, OTHER, OWNER
+from tests.actors.chats.test_pairing import knock
 
 DESIGNATED = f'policy = "designated", approvers = [{MEMBER}]'
 CONSENSUS = f'policy = "consensus", approvers = [{OWNER}, {FRIEND}, "{FRIEND}", {MEMBER}]'
@@ -121,3 +122,16 @@ def test_a_request_that_nobody_in_its_chat_can_allow_names_the_way_out(start, ta
 def test_a_policy_and_its_approvers_need_each_other(start, table):
     with pytest.raises(ConfigError, match="approvers"):
         start(f"approvals = {{ {table} }}")
+
+
+def test_who_is_unpaired_while_a_request_is_open_has_lost_their_vote(start):
+    bot = start('senders = "open"')
+    bot.say(OWNER, f"/pair {knock(bot)[0]}")
+    bot.work(FRIEND, GROUP)
+    ask(bot)
+
+    bot.say(OWNER, f"/unpair {MEMBER}")
+
+    assert f"telegram:{MEMBER}" in bot.column("SELECT approvers FROM approvals")[0]
+    assert bot.call(MEMBER, "/approve") == "not_allowed"
+    assert state(bot) == "open"
