@@ -35,14 +35,23 @@ def remove(path: Path) -> None:
         path.with_name(f".{path.name}.new").unlink(missing_ok=True)
 
 
+@contextmanager
+def entering(root: Path, directory: Path, *, create: bool = False) -> Iterator[Path]:
+    """A name for `root / directory`, whose way follows no link, whoever is changing it."""
+    with ExitStack() as closing:
+        closing.callback(os.close, here := os.open(root, os.O_PATH))
+        for name in directory.parts:
+            if create:
+                with suppress(FileExistsError):
+                    os.mkdir(name, 0o700, dir_fd=here)
+            here = os.open(name, os.O_PATH | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=here)
+            closing.callback(os.close, here)
+        yield Path(f"/proc/self/fd/{here}")
+
+
 def remove_below(root: Path, directory: Path) -> None:
-    """Remove `root / directory`. Its way is followed through no link, whoever is changing it."""
-    with ExitStack() as closing, suppress(FileNotFoundError):
-        closing.callback(os.close, parent := os.open(root, os.O_PATH))
-        for name in directory.parent.parts:
-            parent = os.open(name, os.O_PATH | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=parent)
-            closing.callback(os.close, parent)
-        shutil.rmtree(directory.name, dir_fd=parent)
+    with suppress(FileNotFoundError), entering(root, directory.parent) as parent:
+        shutil.rmtree(parent / directory.name)
 
 
 def sync_directory(path: Path) -> None:

@@ -104,6 +104,7 @@ class Guests(Project, frozen=True):
 
     run_as: Text | None = None
     instructions: Text | None = None
+    turn_timeout_s: Limit = 600  # a budget is only looked at between turns
     messages_per_hour: Count = 20
     all_messages_per_hour: Count = 200
     budget: Allowance = Allowance(tokens=1_000_000)
@@ -186,7 +187,12 @@ class Agent(Table, frozen=True):
         profile["cwd"] = f"{guests.cwd}/{hashlib.sha256(target.encode()).hexdigest()[:16]}"
         profile["command"] = tuple(w.replace("{cwd}", profile["cwd"]) for w in guests.command)
         profile["run_as"] = guests.run_as or self.run_as
+        profile["turn_timeout_s"] = guests.turn_timeout_s
         return replace(self, **profile, rules=Rules(), routes={}, mail=None)
+
+    def room_mb(self, *, for_guests: bool) -> float:
+        """How far a store of files may be filled. Guests leave half to the others."""
+        return self.max_attachments_mb / 2 if for_guests else self.max_attachments_mb
 
     @property
     def channels(self) -> dict[str, Channel]:

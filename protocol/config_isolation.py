@@ -29,19 +29,23 @@ def weaknesses(config: Config, file: Path | None) -> Iterator[str]:
     """What works, but not as safely as its operator may think."""
     for name, agent in config.agents.items():
         guests = agent.guests
-        is_boxed = guests and guests.command and Path(guests.command[0]).name == "bwrap"
+        has_box = guests and is_boxed(guests.command)
         user = (guests and guests.run_as) or agent.run_as
-        if guests and not (is_boxed or _is_other(user)):
+        if guests and not (has_box or _is_other(user)):
             yield (
                 f"The guests of {name} run as holdfast's own user. Tools that their agent runs "
-                "without asking can read the configuration and control this host. Set "
+                "without asking can read its configuration and environment, and control it. Set "
                 f"agents.{name}.guests.run_as, or start their agent under bwrap."
             )
-        elif guests and not is_boxed and user == agent.run_as:
+        elif guests and not has_box and user == agent.run_as:
             yield f"The guests of {name} run as the agent's own user. Give them another."
         is_apart = _is_other(agent.run_as) or _is_other(user)
         if is_apart and file and file.stat().st_mode & 0o006:
             yield f"{file} is open to the user that run_as names. Mend it with chmod 600."
+
+
+def is_boxed(command: tuple[str, ...]) -> bool:
+    return bool(command) and Path(command[0]).name == "bwrap"
 
 
 def _is_other(name: str | None) -> bool:
@@ -49,5 +53,6 @@ def _is_other(name: str | None) -> bool:
 
 
 def _is_privileged() -> bool:
+    """Only root loses its capabilities by becoming a user: anybody else's agent would keep them."""
     effective = re.findall(r"CapEff:\s*(\w+)", Path("/proc/self/status").read_text())[0]
-    return int(effective, 16) & _NEEDED == _NEEDED
+    return os.geteuid() == 0 and int(effective, 16) & _NEEDED == _NEEDED

@@ -124,11 +124,11 @@ class _Fetcher:
         shutil.rmtree(path.parent, ignore_errors=True)  # what a predecessor had begun
         claimed_bytes = fetch.file.size_bytes or 0
         self._check_size(claimed_bytes)
-        await self._check_room(claimed_bytes)
+        await self._check_room(fetch, claimed_bytes)
         path.parent.mkdir(parents=True)
         size_bytes, digest = await self._download(fetch.file, path)
         path = path if path.suffix else _named_by_content(path)
-        await self._check_room(0)  # others were being fetched meanwhile
+        await self._check_room(fetch, 0)  # others were being fetched meanwhile
         manifest = {
             **{name: getattr(fetch, name) for name in ("receipt", "route", "sender")},
             **{name: getattr(fetch.file, name) for name in ("kind", "name", "mime")},
@@ -174,10 +174,11 @@ class _Fetcher:
         if size_bytes > (limit_mb := self._actor.agent.max_file_mb) * MB:
             raise _Failed(words.too_large(limit_mb))
 
-    async def _check_room(self, size_bytes: int) -> None:
+    async def _check_room(self, fetch: Fetch, size_bytes: int) -> None:
         used_bytes = await trio.to_thread.run_sync(storage.size_of_tree, self._root)
-        if used_bytes + size_bytes > (limit_mb := self._actor.agent.max_attachments_mb) * MB:
-            raise _Failed(words.no_room(limit_mb))
+        agent = self._actor.agent
+        if used_bytes + size_bytes > agent.room_mb(for_guests=fetch.is_guests) * MB:
+            raise _Failed(words.no_room(agent.max_attachments_mb))
 
 
 def _extension(file: RemoteFile) -> str:

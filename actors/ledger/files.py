@@ -109,15 +109,23 @@ def attachments(books: Books, receipt: int) -> tuple[Attachment, ...]:
 @transaction
 def next_fetches(request: NextFetches, books: Books) -> list[Fetch]:
     rows = books.rows(
-        "SELECT attachments.id, conversation, receipt, route, sender, ref, attachments.kind, "
-        f"attachments.name, mime, size_bytes {_WANTED} AND substr(route, 1, length(?1)) = ?1 "
-        "ORDER BY attachments.id LIMIT ?2",
+        "SELECT attachments.id, conversation, receipt, route, target, sender, ref, "
+        f"attachments.kind, attachments.name, mime, size_bytes {_WANTED} "
+        "AND substr(route, 1, length(?1)) = ?1 ORDER BY attachments.id LIMIT ?2",
         f"{request.channel}:",
         BATCH,
     )
     return [
-        Fetch(fetch, conversation, receipt, route, sender, RemoteFile(ref, FileKind(kind), *rest))
-        for fetch, conversation, receipt, route, sender, ref, kind, *rest in rows
+        Fetch(
+            fetch,
+            conversation,
+            receipt,
+            route,
+            sender,
+            RemoteFile(ref, FileKind(kind), *rest),
+            is_guest(target),
+        )
+        for fetch, conversation, receipt, route, target, sender, ref, kind, *rest in rows
     ]
 
 

@@ -1,36 +1,51 @@
-"""The Unix user that an agent runs as, where that is not holdfast's own."""
+"""The Unix user that an agent runs as, and what it gets from holdfast's own."""
 
 import ctypes
 import os
 import pwd
+import re
 import shutil
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
+
+from holdfast.actors import storage
+from holdfast.protocol.config import Agent
+from holdfast.protocol.config_isolation import is_boxed
 
 # What says where the supervisor's user keeps things, or speaks for that user.
 _OWN_VARIABLES = ("XDG_", "SSH_", "SUDO_", "DBUS_", "HOLDFAST_", "CREDENTIALS_DIRECTORY", "MAIL")
+# All that isolated guests inherit: a secret can have any name.
+_GUESTS_VARIABLES = re.compile(
+    r"PATH|HOME|USER|LOGNAME|SHELL|TZ|LANG|LC_[A-Z]+|SSL_CERT_(FILE|DIR)|NODE_EXTRA_CA_CERTS"
+    r"|(?i:(https?|all|no)_proxy)"
+)
 
 _libc = ctypes.CDLL(None)
 
 
 class Account:
-    def __init__(self, name: str | None) -> None:
-        """None is holdfast's own. Raises `ValueError`, with words for people."""
+    def __init__(self, agent: Agent, *, is_guests: bool) -> None:
+        """Raises `ValueError`, with words for people."""
+        name = agent.run_as
         try:
             user = pwd.getpwnam(name) if name else None
         except KeyError:
             raise ValueError(f"run_as names {name}, and there is no such user.") from None
         self._user = user if user and user.pw_uid != os.geteuid() else None
-        self.is_other = self._user is not None
+        self._is_isolated = is_guests and (self._user is not None or is_boxed(agent.command))
+        self.is_apart = is_guests or self._user is not None  # perhaps from the state directory too
 
     @property
     def environment(self) -> dict[str, str]:
+        kept = dict(os.environ)
+        if self._is_isolated:
+            kept = {k: v for k, v in kept.items() if _GUESTS_VARIABLES.fullmatch(k)}
         if (user := self._user) is None:
-            return dict(os.environ)
-        kept = {k: v for k, v in os.environ.items() if not k.startswith(_OWN_VARIABLES)}
+            return kept
+        kept = {k: v for k, v in kept.items() if not k.startswith(_OWN_VARIABLES)}
         return kept | {"HOME": user.pw_dir, "USER": user.pw_name, "LOGNAME": user.pw_name}
 
     @property
@@ -54,8 +69,8 @@ class Account:
             os.lchown(path, self._user.pw_uid, self._user.pw_gid)
 
     @contextmanager
-    def acting(self) -> Iterator[None]:
-        """In this thread, touch files with the user's rights: their links then lead nowhere new."""
+    def _acting(self) -> Iterator[None]:
+        """In this thread, touch files with the user's rights."""
         if self._user is None:
             yield
             return
@@ -81,15 +96,25 @@ class Account:
         )
 
     def _can_reach(self, path: str) -> bool:
-        with self.acting():
+        with self._acting():
             return os.path.exists(path)  # noqa: PTH110 - Path.exists raises if it may not look
 
-    def hand_over(self, source: Path, place: Path) -> None:
-        """Copy a file that only holdfast can read. Raises `OSError`."""
-        with source.open("rb") as original, self.acting():
-            place.parent.mkdir(0o700, parents=True, exist_ok=True)
-            draft = place.with_name(f".{os.getpid()}")  # another session may be reading it
-            draft.unlink(missing_ok=True)
-            with draft.open("xb") as copy:
-                shutil.copyfileobj(original, copy)
-            draft.rename(place)
+    def hand_over(self, source: BinaryIO, folder: Path, name: str) -> Path:
+        """Make a file of this user's. Raises `OSError`.
+
+        An agent in a sandbox can leave a link to what only holdfast may write, so none is followed.
+        """
+        place = Path(folder.name, name)
+        try:
+            with (
+                self._acting(),
+                storage.entering(folder.parent, place.parent, create=True) as there,
+            ):
+                draft = there / f".{os.getpid()}"  # another session may be reading the file
+                draft.unlink(missing_ok=True)
+                with draft.open("xb") as copy:
+                    shutil.copyfileobj(source, copy)
+                draft.rename(there / place.name)
+        except OSError as error:
+            raise OSError(error.errno, error.strerror, str(folder / name)) from None
+        return folder / name

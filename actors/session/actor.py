@@ -56,12 +56,12 @@ async def _keep_agent(actor: Actor, ledger: Ledger, bell: Bell) -> LastWord | No
         return StartFailed(words.NO_GUESTS if orders.guest else words.no_project(project))
     lease = actor.launch.sender.epoch
     try:
-        account = Account(agent.run_as)
+        account = Account(agent, is_guests=bool(orders.guest))
         if orders.guest:
             account.make_directory(Path(agent.cwd))
         account.check_entry(agent.cwd)
         # An agent that may be kept out of the state directory gets its files in its own.
-        handover = Path(agent.cwd, HANDOVER) if orders.guest or account.is_other else None
+        handover = Path(agent.cwd, HANDOVER) if account.is_apart else None
         outfit = Outfit(agent, account, handover or actor.paths.patches)
         server = server_command(account, handover)
     except (OSError, ValueError) as error:

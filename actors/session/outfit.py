@@ -1,6 +1,6 @@
 """What an agent is started with: its command, its environment, its MCP servers and its filter."""
 
-import os
+import io
 import secrets
 import shutil
 from pathlib import Path
@@ -29,11 +29,7 @@ class Outfit:
         }
         wanted = filter_for(agent, environment, folder)
         for path, text in wanted.files.items():
-            draft = path.with_suffix(f".{os.getpid()}")  # another session may be reading it
-            with account.acting():
-                folder.mkdir(0o700, exist_ok=True)
-                draft.write_text(text)
-                draft.rename(path)
+            account.hand_over(io.BytesIO(text.encode()), folder, path.name)
         servers = {name: agent.mcp_servers[name] for name in agent.tools.servers or ()}
         self.command = (*(agent.command or preset.command), *wanted.arguments)
         self.environment = environment | wanted.env

@@ -73,7 +73,8 @@ def server_command(account: Account, handover: Path | None) -> list[str]:
     """An agent that is kept apart may not see holdfast's code. Raises `OSError` or `ValueError`."""
     script = Path(tools.__file__)
     if handover:
-        account.hand_over(script, script := handover / script.name)
+        with script.open("rb") as original:
+            script = account.hand_over(original, handover, script.name)
     return [account.python(), "-I", "-S", str(script)]
 
 
@@ -85,6 +86,7 @@ class Toolbox:
         self._actor = actor
         self._ledger = ledger
         self._cwd = cwd
+        self._room_bytes = actor.agent.room_mb(for_guests=is_guests) * MB
         # Abstract, so that an agent which is kept out of the state directory still reaches it.
         self._address = f"holdfast-tools-{secrets.token_hex(16)}"
         self._names = GUESTS_TOOLS if is_guests else TOOLS + ("send_mail",) * bool(actor.agent.mail)
@@ -189,10 +191,7 @@ class Toolbox:
         if not stat.S_ISREG(facts.st_mode) or not 0 < facts.st_size <= FILE_BYTES:
             raise _Declined("It must be a regular file of 1 byte to 50 MB.")
         outgoing = self._actor.paths.outgoing
-        if (
-            storage.size_of_tree(outgoing) + facts.st_size
-            > self._actor.agent.max_attachments_mb * MB
-        ):
+        if storage.size_of_tree(outgoing) + facts.st_size > self._room_bytes:
             raise _Declined("Too many files are waiting to be delivered.")
         stored_as = f"{secrets.token_hex(12)}-{turn}"  # so that what a crash leaves is found
         with storage.writing(outgoing / stored_as) as copy:

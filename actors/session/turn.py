@@ -119,7 +119,8 @@ class Turn:
         account = station.process.outfit.account
         for path in (file.path for said in self._job.inputs for file in said.files if file.path):
             try:
-                account.hand_over(station.attachments / path, station.handover / path)
+                with (station.attachments / path).open("rb") as original:
+                    account.hand_over(original, station.handover, path)
             except OSError as error:
                 log.warning("attachment.not_handed_over", turn=self._job.turn, cause=error.strerror)
         return station.handover

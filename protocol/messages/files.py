@@ -11,6 +11,7 @@ class Fetch(Record, frozen=True):
     route: Route
     sender: str
     file: RemoteFile
+    is_guests: bool = False
 
 
 class NextFetches(Request[list[Fetch]], frozen=True):

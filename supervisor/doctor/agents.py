@@ -51,7 +51,7 @@ async def shake_hands(check: Check, agent: Agent, is_guests: bool) -> Finding:
 
 
 def _outfit(agent: Agent, scratch: Path, litter: ExitStack, is_guests: bool) -> Outfit:
-    account = Account(agent.run_as)
+    account = Account(agent, is_guests=is_guests)
     scratch.chmod(0o711)
     folder = Path(agent.cwd) if is_guests else scratch / "files"
     account.make_directory(folder)

@@ -1,16 +1,25 @@
 """A guest, from their first message to its purge, through real processes."""
 
+import pytest
+
+from holdfast.actors.storage import MB
 from tests.actors.chats.erasure import files_with
 from tests.rig.host import OWNER, STRANGER
 
 
-def test_a_guest_is_denied_copied_and_then_purged_from_every_byte(host, telegram, agents):
+@pytest.fixture
+def profile(host, agents):
     (host.folder / "guests").mkdir()
-    profile = {"command": agents.command, "cwd": "guests", "copies_to": [f"telegram:{OWNER}"]}
-    host.start(guests=profile)
+    return {"command": agents.command, "cwd": "guests", "copies_to": [f"telegram:{OWNER}"]}
+
+
+def test_a_guest_is_denied_copied_and_purged_from_every_byte(host, profile, telegram, agents):
+    host.environment["OWN_KEY"] = "the operator's"
+    host.start(guests=profile, env={"MODEL_KEY": "$OWN_KEY"})
     telegram.wait_for(OWNER, "Idle", after=telegram.say(OWNER, "/status"))
     telegram.say(STRANGER, "work on xyzzy")
     turn = agents.turn("xyzzy")
+    assert "the operator's" not in turn.process.environment.values()
     assert turn.ask("cat xyzzy.txt", kind="read")() == "reject"
     turn.end("No xyzzy here.")
     telegram.wait_for(STRANGER, "No xyzzy here.")
@@ -27,3 +36,16 @@ def test_a_guest_is_denied_copied_and_then_purged_from_every_byte(host, telegram
     assert purged.returncode == 0, purged.stderr
     assert not files_with(host.state_dir, "xyzzy")
     assert not own.exists()
+
+
+def test_a_guest_takes_neither_all_the_room_for_files_nor_an_operators_time(
+    host, profile, telegram
+):
+    host.start(guests=profile | {"turn_timeout_s": 0.2}, max_attachments_mb=2)
+
+    for sender, reply in ((STRANGER, "could not be read"), (OWNER, "echo")):
+        telegram.wait_for(sender, reply, after=telegram.document(sender, "a.bin", b"x" * (MB + 1)))
+    telegram.say(STRANGER, "work without end")
+
+    (hold,) = host.wait_until(host.holds)
+    assert hold.reason == "turn_timeout"

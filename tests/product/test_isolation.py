@@ -17,6 +17,7 @@ from holdfast.protocol.paths import HostPaths
 from tests.rig.host import OWNER, STRANGER, Host, eventually
 
 PYTHON = "/usr/bin/python3"
+KEYS = "echo $DEPLOY$MODEL_KEY"
 DOCS = Path(__file__).parents[2] / "docs/guests.md"
 
 pytestmark = pytest.mark.skipif(not Path(PYTHON).exists(), reason=f"the agent needs {PYTHON}")
@@ -34,6 +35,8 @@ def host(agents, telegram):
         command = [PYTHON, "-IS", str(shutil.copyfile(puppet, folder / "puppet.py")), address]
         with Host(folder, command, telegram) as product:
             product.agent["guests"] = {"command": command, "cwd": str(folder / "guests")}
+            product.agent["guests"]["env"] = {"MODEL_KEY": "$THEIRS"}
+            product.environment |= {"THEIRS": "the guests'", "DEPLOY": "the operator's"}
             yield product
 
 
@@ -101,6 +104,7 @@ def test_under_run_as_an_agent_has_its_tools_and_files_and_nothing_else(host, te
     assert (owners("id -un"), first("id -un")) == ("nobody", "nobody")
     check_is_kept_apart(host, owners, first, telegram, OWNER, "Permission denied")
     check_is_kept_apart(host, first, second, telegram, STRANGER, "Permission denied")
+    assert (owners(KEYS), first(KEYS)) == ("the operator's", "the guests'")
     assert owners.call("remember", text="a fact") == "Remembered."
     assert "not offered" in first.call("remember", text="a fact")
 
@@ -123,4 +127,12 @@ def test_in_the_docs_sandbox_a_guest_has_its_tools_and_files_and_nothing_else(
     owners, guests = (Shell(telegram, agents, sender) for sender in (OWNER, STRANGER))
 
     check_is_kept_apart(host, guests, owners, telegram, STRANGER, "No such file")
+    assert (owners(KEYS), guests(KEYS)) == ("the operator's", "the guests'")
     assert "Warning" not in host.log.read_text()
+
+    (outside := host.folder / "outside").mkdir()
+    guests(f"rm -r .holdfast; ln -s {outside} .holdfast")
+    guests.turn.end("linked")
+    telegram.document(STRANGER, "b.txt", b"planted", caption="another")
+    agents.turn("another")
+    assert list(outside.iterdir()) == []
