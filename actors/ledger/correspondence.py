@@ -40,6 +40,7 @@ def post_letter(request: PostLetter, books: Books) -> str | None:
 
 @transaction
 def copy_outgoing(request: CopyOutgoing, books: Books) -> None:
-    if books.row("SELECT 1 FROM ledger WHERE copies_ms <= ?", request.placed_ms):
+    # The mirror is read whole at each start, and a restored ledger does not know what it copied.
+    if books.row("SELECT 1 FROM ledger WHERE max(copies_ms, restored_ms) <= ?", request.placed_ms):
         copy = words.copy_of_outgoing(request.recipient, request.text)
         mailbox.copy_to_owners(books, copy, f"outgoing:{request.letter_id}", is_answer=True)

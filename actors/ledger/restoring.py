@@ -66,13 +66,12 @@ def _rewind(books: Books, age_s: int, last_ids: dict[str, int]) -> Rewound:
     books.run("UPDATE ledger SET restored_ms = ?", books.now_ms)
     books.audit("ledger.restored", age_s=age_s)
     _pass_over_ids(books, age_s, last_ids)
+    _doubt_holds(books)
     _hold_deliveries(books)
     _hold_work(books)
     skipped = _skip_past_firings(books)
     paused = _pause_all(books)
-    held = books.value(
-        "SELECT count(*) FROM holds WHERE closed_ms IS NULL AND opened_ms = ?", books.now_ms
-    )
+    held = books.value("SELECT count(*) FROM holds WHERE closed_ms IS NULL AND kind != 'failure'")
     scheduled = books.column("SELECT DISTINCT route FROM jobs WHERE enabled")
     for route in {books.keeper, *books.owner_routes, *scheduled}:
         post(books, route, words.restored(age_s, held if route == books.keeper else 0))
@@ -95,6 +94,15 @@ def _pass_over_ids(books: Books, age_s: int, last_ids: dict[str, int]) -> None:
         least, per_s = TYPED_GAP if table in _TYPED else GAP
         last = max(own + least + per_s * age_s, last_ids.get(table, 0))
         books.insert("sqlite_sequence", name=table, seq=last)
+
+
+def _doubt_holds(books: Books) -> None:
+    """One that was open may have been retried since, under another marker."""
+    books.run(
+        "UPDATE holds SET reason = ?, evidence = NULL "
+        "WHERE closed_ms IS NULL AND kind NOT IN ('fence', 'failure')",
+        HoldReason.RESTORED,
+    )
 
 
 def _hold_deliveries(books: Books) -> None:
@@ -145,8 +153,10 @@ def _skip_past_firings(books: Books) -> int:
 
 def _pause_all(books: Books) -> tuple[Route, ...]:
     """But for guests' conversations: nothing there runs unasked, and a guest lifts no pause."""
-    if books.launch.agent.mail and not conversations.of_route(books, letters.target(books)):
-        conversations.found(books, letters.target(books))
+    unattended = books.column("SELECT DISTINCT target FROM jobs WHERE removed_by IS NULL")
+    for target in [*unattended, *([letters.target(books)] if books.launch.agent.mail else [])]:
+        if not conversations.of_route(books, target):  # its first turn has yet to come
+            conversations.found(books, target)
     cause = books.create(
         ReceiptState.RECEIVED,
         source="restore",

@@ -13,7 +13,7 @@ def restored(age_s: float, held: int) -> Message:
             f"holdfast was restored from a backup that was {duration(age_s)} old, and has no "
             "record of what happened since. Each conversation is paused, with its schedules, "
             "until somebody writes to it or sends /resume.",
-            f"{count(held, 'hold')} came of it: see /holds." if held else None,
+            f"See /holds: {count(held, 'hold')}, perhaps dealt with since." if held else None,
         )
     )
 

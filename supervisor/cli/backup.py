@@ -21,24 +21,24 @@ from holdfast.supervisor.cli.output import age, harmless, show, show_json
 
 LISTED = 20
 
-_place = click.Path(path_type=Path, readable=False)
 _only = click.option("--agent", type=utf8, metavar="NAME", help="Only this agent.")
 
 
 @click.command()
-@click.argument("file", type=_place)
+@click.argument("place", metavar="FILE", type=click.Path(readable=False))
 @target_options
 @_only
 @click.option("--force", is_flag=True, help="Replace FILE if it exists.")
 @json_option
-def backup(target: Target, file: Path, agent: str | None, force: bool, as_json: bool) -> None:
+def backup(target: Target, place: str, agent: str | None, force: bool, as_json: bool) -> None:
     """Copy the ledgers, memory and files to FILE, while holdfast runs or not.
 
     If FILE is a directory, the backup gets a name there with the time.
     """
     paths = HostPaths(target.state_dir)
     agents = _chosen(taking.agents_in(paths), agent, str(paths.root))
-    if file.is_dir():
+    file = Path(place)
+    if file.is_dir() or place.endswith("/"):
         file /= time.strftime("holdfast-%Y%m%dT%H%M%SZ.zip", time.gmtime())
     if not file.parent.is_dir():
         raise Quit(Exit.USAGE, f"There is no directory {file.parent}.")
@@ -58,7 +58,7 @@ def backup(target: Target, file: Path, agent: str | None, force: bool, as_json: 
 
 
 @click.command()
-@click.argument("file", type=_place)
+@click.argument("file", type=click.Path(path_type=Path, readable=False))
 @target_options
 @_only
 @click.option(

@@ -167,3 +167,11 @@ def test_a_backup_is_named_in_a_directory_and_replaces_nothing_unasked(state, ba
     assert "no ledger" in holdfast("backup", tmp_path, "--state-dir", tmp_path / "none").stderr
     made = json.loads(holdfast("backup", tmp_path, "--json", *where).stdout)
     assert [str(path) for path in tmp_path.glob("holdfast-*.zip")] == [made["path"]]
+
+
+def test_a_directory_that_is_missing_is_not_taken_for_a_files_name(tmp_path, state):
+    done = holdfast("backup", f"{tmp_path}/nightly/", "--state-dir", state)
+
+    assert done.exit_code == 2
+    assert f"There is no directory {tmp_path}/nightly." in done.output
+    assert not (tmp_path / "nightly").exists()

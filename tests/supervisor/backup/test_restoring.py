@@ -4,8 +4,10 @@ import shutil
 from contextlib import closing
 
 import pytest
+from msgspec.structs import replace
 
 from holdfast.protocol.messages.host import ListHolds
+from holdfast.protocol.messages.mail import CopyOutgoing
 from holdfast.protocol.paths import HostPaths
 from holdfast.protocol.records import HoldKind
 from holdfast.supervisor.backup import archive, restoring, taking
@@ -90,7 +92,7 @@ def test_each_hold_is_told_and_none_claims_that_nothing_ran(agent):
     turn, waiting, summary = agent.texts()  # and not the stale "Queued"
     assert "“work” is held" in turn
     assert "“queued” is held: holdfast was restored from a backup, and may have" in waiting
-    assert "2 holds came of it" in summary
+    assert "See /holds: 2 holds" in summary
 
 
 def test_a_restored_agent_reads_no_letter_until_a_person_resumes_it(agent):
@@ -122,6 +124,46 @@ def test_past_firings_are_skipped_and_later_ones_wait_for_the_pause(agent):
     assert agent.read() == []
     agent.say(OWNER, "/resume")
     assert agent.read() == [["Sum up"]]
+
+
+def test_a_schedule_is_paused_even_in_a_chat_that_has_had_no_turn(agent):
+    assert agent.say(FRIEND, '/schedule "0 * * * *" Deploy') == "completed"
+    agent.back_up()
+
+    assert f"telegram:{FRIEND}" in agent.restore().paused
+    agent.pass_time(HOUR)
+
+    assert agent.read() == []
+    agent.say(FRIEND, "/resume")
+    assert agent.read() == [["Deploy"]]
+
+
+def test_a_hold_from_the_backup_warns_that_it_may_have_been_decided_since(agent):
+    agent.work()
+    agent.kill_sessions()
+    agent.back_up()
+    agent.decide("retry")
+    assert agent.read() == [["work"]]
+
+    assert agent.restore().held == 1
+
+    assert [(hold.reason, hold.evidence) for hold in agent.ask(ListHolds())] == [("restored", None)]
+    assert agent.read() == []
+
+
+def test_the_owner_gets_no_second_copy_of_a_letter_in_the_mirror(agent):
+    agent.reconfigure(mail=replace(agent.agent.mail, delivery_mode="owner-all"))
+    agent.back_up()
+    copied = CopyOutgoing("one", "beta", agent.now_ms, "copied already")
+    agent.ask(copied, "mail")
+    assert "copied already" in agent.last().text
+
+    agent.restore()
+    agent.sent()
+    agent.ask(copied, "mail")
+    agent.ask(CopyOutgoing("two", "beta", agent.now_ms, "new"), "mail")
+
+    assert agent.texts() == ["The agent wrote to beta:\n\nnew"]
 
 
 @pytest.mark.parametrize("disk_is_lost", [True, False])
