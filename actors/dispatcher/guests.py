@@ -17,8 +17,6 @@ def take(occasion: Occasion, channel: Access) -> Decide:
     item = occasion.input
     if occasion.agent.guests is None or item.kind is InputKind.EDIT:
         return replace(occasion.refuse("not_allowed"), forget_text=True)
-    if item.kind is InputKind.COPY:
-        return occasion.reply(doing=(Visit(occasion.receipt),))
     is_site = channel_of(item.route) == SITE
     command = None if is_site or item.files else commands.find(item.text)
     name = command and command[1].lower()
@@ -26,6 +24,8 @@ def take(occasion: Occasion, channel: Access) -> Decide:
         stop = _stop(occasion) if name == "stop" else None
         refusal = replace(occasion.refuse("rate_limit"), effects=(TurnAway(occasion.receipt),))
         return replace(stop or refusal, forget_text=True)
+    if item.kind is InputKind.COPY:
+        return occasion.reply(doing=(Visit(occasion.receipt),))
     decision = _obey(occasion, name, channel) if name else _ask(occasion, is_site)
     visit = Visit(occasion.receipt, is_copied=not name and item.kind is InputKind.TEXT)
     return replace(decision, effects=(visit, *decision.effects))

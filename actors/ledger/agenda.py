@@ -98,7 +98,7 @@ def _arrival(books: Books, receipt: int, is_last: bool) -> Arrival:
         _background(books, item, view) if item.text.startswith("/") else Background(),
         _original(books, item) if item.edits else None,
         pairing.is_paired(books, person_of(item.route, item.sender)),
-        is_guest(target) and guests.is_over_rate(books, target),
+        is_guest(target) and guests.is_over_rate(books, target, item.kind),
         is_guest(target) and books.site_is_closed,
         is_last,
     )

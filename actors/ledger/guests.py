@@ -5,7 +5,14 @@ from holdfast.actors.ledger.books import Books, conflict, to_json, transaction
 from holdfast.actors.ledger.outbox import post, tell_owners
 from holdfast.actors.words import guests as words
 from holdfast.protocol.messages.dispatch import CancelTurn, Halt
-from holdfast.protocol.messages.guests import ReportSetAside, SwitchSite, TurnAway, Visit
+from holdfast.protocol.messages.guests import (
+    IsStaged,
+    NoteStaged,
+    ReportSetAside,
+    SwitchSite,
+    TurnAway,
+    Visit,
+)
 from holdfast.protocol.records import SITE, Input, InputKind, Route, channel_of
 from holdfast.protocol.routing import guest_of
 
@@ -14,9 +21,11 @@ HOUR_MS = 3600 * 1000
 REFUSALS, ALL_REFUSALS = 100, 1000
 
 
-def is_over_rate(books: Books, target: Route) -> bool:
+def is_over_rate(books: Books, target: Route, kind: InputKind) -> bool:
+    """The website's copies have an allowance of their own, as large as that of all guests."""
     table = books.launch.agent.guests
-    own, everybody = _visits(books, target, refused=False)
+    own, everybody = _visits(books, target, _tally(kind))
+    own = 0 if kind == InputKind.COPY else own
     return bool(
         table and (own >= table.messages_per_hour or everybody >= table.all_messages_per_hour)
     )
@@ -24,42 +33,53 @@ def is_over_rate(books: Books, target: Route) -> bool:
 
 def is_flood(books: Books, item: Input, target: Route) -> bool:
     """Count an input that is bound to be refused. True if it is not even to be recorded."""
-    if item.kind is InputKind.COPY or (item.shared and not item.addressed):
+    if item.shared and not item.addressed:
         return False
-    if item.kind is not InputKind.EDIT and not is_over_rate(books, target):
+    if item.kind is not InputKind.EDIT and not is_over_rate(books, target, item.kind):
         return False
-    own, everybody = _visits(books, target, refused=True)
+    own, everybody = _visits(books, target, "refused")
     if own >= REFUSALS or everybody >= ALL_REFUSALS:
         return True
-    _count(books, target, refused=True)
+    _count(books, target, "refused")
     if own + 1 == REFUSALS or everybody + 1 == ALL_REFUSALS:
         books.audit("guest.flooding", guest=guest_of(target) if own + 1 == REFUSALS else "all")
     return False
 
 
-def _visits(books: Books, target: Route, *, refused: bool) -> tuple[int, int]:
+def _tally(kind: InputKind) -> str:
+    return "copied" if kind == InputKind.COPY else "taken"
+
+
+def _visits(books: Books, target: Route, tally: str) -> tuple[int, int]:
     own, everybody = books.one(
         "SELECT count(*) FILTER (WHERE guest = ?), count(*) FROM visits "
-        "WHERE refused = ? AND at_ms > ?",
-        *(guest_of(target), refused, books.now_ms - HOUR_MS),
+        "WHERE tally = ? AND at_ms > ?",
+        *(guest_of(target), tally, books.now_ms - HOUR_MS),
     )
     return own, everybody
 
 
-def _count(books: Books, target: Route, *, refused: bool) -> None:
+def _count(books: Books, target: Route, tally: str) -> None:
     forget_visits(books)
-    books.insert("visits", refused=refused, at_ms=books.now_ms, guest=guest_of(target))
+    books.insert("visits", tally=tally, at_ms=books.now_ms, guest=guest_of(target))
 
 
 def forget_visits(books: Books) -> None:
-    books.run("DELETE FROM visits WHERE refused IN (0, 1) AND at_ms <= ?", books.now_ms - HOUR_MS)
+    books.run(
+        "DELETE FROM visits WHERE tally IN ('taken', 'refused', 'copied') AND at_ms <= ?",
+        books.now_ms - HOUR_MS,
+    )
 
 
 @transaction
 def turn_away(request: TurnAway, books: Books) -> None:
     """The website's page waits for a result of each question."""
-    route, target = books.one("SELECT route, target FROM receipts WHERE id = ?", request.receipt)
-    if channel_of(route) != SITE or not books.site_is_closed:
+    route, target, kind = books.one(
+        "SELECT route, target, kind FROM receipts WHERE id = ?", request.receipt
+    )
+    if kind == InputKind.COPY:
+        tell_owners(books, words.TOO_MANY_COPIES, key=f"too-many-copies:{books.now_ms // HOUR_MS}")
+    elif channel_of(route) != SITE or not books.site_is_closed:
         once = f"too-many:{guest_of(target)}:{books.now_ms // HOUR_MS}"
         post(books, route, words.TOO_MANY, key=once, receipt=request.receipt, outcome="rate_limit")
 
@@ -69,8 +89,9 @@ def visit(request: Visit, books: Books) -> None:
     route, target, kind, name, text = books.one(
         "SELECT route, target, kind, name, text FROM receipts WHERE id = ?", request.receipt
     )
-    if kind != InputKind.COPY:
-        _count(books, target, refused=False)
+    if is_over_rate(books, target, kind):  # by others that were decided in the same round
+        raise conflict("the guests' rate has been reached")
+    _count(books, target, _tally(kind))
     table = books.launch.agent.guests
     if table and table.copies_to and request.is_copied:
         books.update("receipts", request.receipt, copies_to=to_json(table.copies_to))
@@ -103,3 +124,14 @@ def report_set_aside(request: ReportSetAside, books: Books) -> None:
     books.audit("site.set_aside", name=request.name, cause=request.cause)
     once = f"set-aside:{books.now_ms // HOUR_MS}"
     tell_owners(books, words.set_aside(request.name, request.cause), key=once)
+
+
+@transaction
+def note_staged(request: NoteStaged, books: Books) -> None:
+    books.is_repeat(f"staged:{request.delivery_key}")
+
+
+@transaction
+def is_staged(request: IsStaged, books: Books) -> bool:
+    key = f"staged:{request.delivery_key}"
+    return bool(books.row("SELECT 1 FROM request_keys WHERE key = ?", key))

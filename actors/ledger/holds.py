@@ -180,7 +180,9 @@ def resolve(request: Resolve, books: Books) -> Hold:
         case _, Action.DISCARD:
             for held in inputs:
                 books.move(held, ReceiptState.DISCARDED)
-            if channel_of(hold.route) in (MAIL, SITE):
+            # A website knows a result by its question's id, and a conflict's has had one.
+            is_conflict = hold.reason is HoldReason.IDENTITY_CONFLICT
+            if channel_of(hold.route) in ((MAIL,) if is_conflict else (MAIL, SITE)):
                 said = DISCARDED if hold.route == MAILBOX else FAILED
                 post(books, hold.route, said, receipt=receipt, outcome="operator_discarded")
         case HoldKind.FAILURE, _:

@@ -20,7 +20,7 @@ from holdfast.protocol.clock import now_ms
 from holdfast.protocol.link import RECHECK_S, Ledger
 from holdfast.protocol.log import log
 from holdfast.protocol.messages.channel import NotSent, Receive, SendOutcome, Sent
-from holdfast.protocol.messages.guests import ReportSetAside
+from holdfast.protocol.messages.guests import IsStaged, NoteStaged, ReportSetAside
 from holdfast.protocol.records import SITE, Delivery, Message
 
 CLAIMED = ".claimed-"
@@ -33,7 +33,10 @@ async def run(actor: Actor) -> None:
     assert actor.agent.site, "the actor is started only for an agent that has the table"
     root = Path(str(actor.agent.site.dir))
     folders = [root / COPIES, root / QUESTIONS]
-    results = _Results(root / RESULTS)
+    try:
+        (root / RESULTS).mkdir(0o755, parents=True, exist_ok=True)
+    except OSError as error:
+        raise CannotRun(f"{root / RESULTS} cannot be made: {error.strerror}.") from error
 
     async def take_in() -> None:
         claims = [claim for folder in folders for claim in sorted(folder.glob(f"{CLAIMED}*"))]
@@ -50,7 +53,9 @@ async def run(actor: Actor) -> None:
 
     with inboxes.Watch(folders) as watch:
         async with actor.open_ledger(topics.channel(SITE)) as ledger, trio.open_nursery() as tasks:
-            tasks.start_soon(deliver, actor, ledger, SITE, results, Pacer())
+            tasks.start_soon(
+                deliver, actor, ledger, SITE, _Results(root / RESULTS, ledger), Pacer()
+            )
             await actor.until_stopped(take_in)
 
 
@@ -90,29 +95,40 @@ def _set_aside(claim: Path, cause: str) -> None:
 
 
 class _Results:
-    """`vyhod/` as the delivery loop's `Platform`. A result written again has the same name."""
+    """`vyhod/` as the delivery loop's `Platform`.
 
-    def __init__(self, folder: Path) -> None:
+    An adapter deletes a result at once, so its absence does not show that it was never there.
+    Hence it is staged under a hidden name, noted in the ledger, and only then renamed.
+    """
+
+    def __init__(self, folder: Path, ledger: Ledger) -> None:
         self._folder = folder
-        try:
-            folder.mkdir(0o755, parents=True, exist_ok=True)
-        except OSError as error:
-            raise CannotRun(f"{folder} cannot be made: {error.strerror}.") from error
+        self._ledger = ledger
 
     def split(self, message: Message) -> list[Message]:
         return [message]
 
     async def send(self, delivery: Delivery) -> SendOutcome:
         assert delivery.message.slip
-        name = f"{hashlib.sha256(delivery.message.slip.id.encode()).hexdigest()}.json"
+        name = hashlib.sha256(delivery.message.slip.id.encode()).hexdigest()
+        staged, result = self._folder / f".{name}.staged", self._folder / f"{name}.json"
         try:
-            await trio.to_thread.run_sync(self._write, self._folder / name, delivery)
+            if not await self._ledger.ask(IsStaged(delivery.key)):
+                await trio.to_thread.run_sync(_stage, staged, delivery)
+                await self._ledger.ask(NoteStaged(delivery.key))
+            await trio.to_thread.run_sync(_publish, staged, result)
         except OSError as error:
             return NotSent(f"{self._folder} cannot be written: {error.strerror}")
-        return Sent(name)
+        return Sent(result.name)
 
-    def _write(self, path: Path, delivery: Delivery) -> None:
-        if not os.path.lexists(path):
-            with storage.writing(path) as file:
-                os.fchmod(file.fileno(), RESULT_MODE)
-                file.write(envelopes.result_of(delivery, now_ms()))
+
+def _stage(staged: Path, delivery: Delivery) -> None:
+    with storage.writing(staged) as file:
+        os.fchmod(file.fileno(), RESULT_MODE)
+        file.write(envelopes.result_of(delivery, now_ms()))
+
+
+def _publish(staged: Path, result: Path) -> None:
+    with suppress(FileNotFoundError):  # a predecessor has
+        staged.rename(result)
+    storage.sync_directory(result.parent)

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 import msgspec
 from msgspec import Meta, Struct
 
-from holdfast.protocol.mail.rules import BOM, compact_json, load_object
+from holdfast.protocol.mail.rules import BOM, compact_json, load_object, trimmed
 from holdfast.protocol.records import SITE, Delivery, Input, InputKind, address_of, route_to
 
 ENVELOPE_BYTES = 65_536
@@ -52,7 +52,7 @@ def to_input(folder: str, data: bytes, digest: bytes) -> Input:
     envelope: _Question | _Copy
     if folder == QUESTIONS:
         envelope, kind, name = msgspec.json.decode(text, type=_Question), InputKind.TEXT, None
-        if not envelope.text.replace("\ufeff", "").strip():
+        if not trimmed(envelope.text):
             raise ValueError("its text is blank")
     else:
         envelope, kind = msgspec.json.decode(text, type=_Copy), InputKind.COPY

@@ -10,6 +10,9 @@ HELP = Message(
     "/stop: stop the answer\n/cancel: withdraw your last waiting message\n/new: start afresh"
 )
 TOO_MANY = Message("That is too many messages for now, so this one is not read. Try again later.")
+TOO_MANY_COPIES = Message(
+    "The website sends more copies than guests.all_messages_per_hour. Those over it are dropped."
+)
 NO_BUDGET = Message("The agent cannot answer any more today. Try again tomorrow.")
 NOTHING_TO_STOP = Message("Nothing is running.")
 FAILED = Message("The agent could not answer that. The operator has been told.")

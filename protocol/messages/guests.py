@@ -28,3 +28,13 @@ class SwitchSite(Request[bool], frozen=True):
 class ReportSetAside(Request[None], frozen=True):
     name: str
     cause: str
+
+
+class NoteStaged(Request[None], frozen=True):
+    """A result lies ready under a hidden name. Once that name is gone, it has been delivered."""
+
+    delivery_key: str
+
+
+class IsStaged(Request[bool], frozen=True):
+    delivery_key: str

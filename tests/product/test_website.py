@@ -19,9 +19,10 @@ STEPS = [
     "os.rename */vhod/q?.json",
     "open */vhod/.claimed-*",
     "os.remove */vhod/.claimed-*",
-    "open */vyhod/.*.new",
     "os.rename */vyhod/.*.new",
     "open */vyhod",
+    "os.rename */vyhod/.*.staged",
+    "os.rename */vyhod/.*.staged\nopen */vyhod",
 ]
 
 
@@ -50,8 +51,17 @@ def test_a_kill_at_each_step_of_a_question_gives_one_turn_and_one_result(host, s
     host.start()
     names = [f"q{number}" for number in range(len(STEPS) + 1)]
 
+    taken = []
+
+    def take():
+        """As an adapter does, which leaves nothing to show that a result has been there."""
+        for file in site.glob("vyhod/[!.]*"):
+            taken.append(json.loads(file.read_text())["na"])
+            file.unlink()
+        return taken
+
     def settle(name):
-        host.wait_until(lambda: name in [result["na"] for result in results(site)])
+        host.wait_until(lambda: name in take())
         host.wait_until_quiet()
 
     for name, step in zip(names, STEPS, strict=False):
@@ -67,7 +77,7 @@ def test_a_kill_at_each_step_of_a_question_gives_one_turn_and_one_result(host, s
     settle(names[-1])
 
     assert [turn.text.split()[-1] for turn in agents.turns] == names
-    assert sorted(result["na"] for result in results(site)) == names
+    assert take() == names
     assert (list(site.glob("vhod/*")), list(site.glob("vyhod/.*")), host.holds()) == ([], [], [])
 
 

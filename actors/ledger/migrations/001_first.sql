@@ -212,11 +212,11 @@ CREATE INDEX attachments_by_path ON attachments (path) WHERE path IS NOT NULL;
 
 -- The last hour's inputs from guests.
 CREATE TABLE visits (
-    refused  INTEGER NOT NULL,
-    at_ms    INTEGER NOT NULL,
-    guest    TEXT NOT NULL
+    tally  TEXT NOT NULL,                    -- 'taken', 'refused' or 'copied'
+    at_ms  INTEGER NOT NULL,
+    guest  TEXT NOT NULL
 ) STRICT;
-CREATE INDEX visits_by_time ON visits (refused, at_ms, guest);
+CREATE INDEX visits_by_time ON visits (tally, at_ms, guest);
 
 -- How far retention has come through a table, and the rows behind that which it has had to leave.
 CREATE TABLE erosion (

@@ -96,6 +96,15 @@ def test_a_guest_over_the_rate_hears_it_once_and_can_still_stop_but_shuts_nobody
     assert bot.say(GUEST, "again") == "queued"
 
 
+def test_guests_who_come_at_once_do_not_pass_the_rate_together(serve):
+    bot = serve("all_messages_per_hour = 2")
+    for number in range(10):
+        bot.hand_in(str(9000 + number), "hello")
+
+    assert len(bot.run()) == 2
+    assert bot.column("SELECT count(*) FROM receipts WHERE reason = 'rate_limit'") == [8]
+
+
 def test_all_guests_share_one_rate_that_does_not_bind_users(serve):
     bot = serve("all_messages_per_hour = 1")
 

@@ -19,7 +19,9 @@ COPY = {**QUESTION, "at": 1.5, "reason": "typed", "kind": "operator"}
 
 @pytest.fixture
 def bot(start):
-    table = guests_table(f'copies_to = ["telegram:{OWNER}"]\nmessages_per_hour = 3')
+    table = guests_table(
+        f'copies_to = ["telegram:{OWNER}"]\nmessages_per_hour = 3\nall_messages_per_hour = 6'
+    )
     return start(agent=f'{table}[agents.main.site]\ndir = "site"')
 
 
@@ -66,6 +68,16 @@ def test_a_copy_wakes_no_agent(bot):
     assert bot.texts() == ["In site:7, the operator (operator: typed):\n> Hello"]
 
 
+def test_copies_are_limited_apart_from_questions_and_the_owner_hears_of_it_once(bot):
+    for number in range(8):
+        put(bot, f"c{number}", folder=COPIES)
+    put(bot, "q")
+
+    *copies, notice, question = bot.texts()
+    assert [copy[-2:] for copy in copies] == [f"c{number}" for number in range(6)]
+    assert ("more copies" in notice, question[-3:]) == (True, "> q")
+
+
 def test_an_id_that_comes_again_is_one_question_or_with_other_bytes_a_conflict(bot):
     put(bot, "q")
     put(bot, "q")
@@ -73,6 +85,7 @@ def test_an_id_that_comes_again_is_one_question_or_with_other_bytes_a_conflict(b
 
     assert bot.read() == [["q"]]
     assert [hold.reason for hold in bot.ask(ListHolds())] == ["identity_conflict"]
+    assert bot.say(OWNER, "/discard 1") == "completed"
     assert results(bot) == [(7, "q", "done")]
 
 
