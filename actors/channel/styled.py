@@ -1,5 +1,6 @@
 """Text with spans: writing it run by run, taking a piece of it, and doing without the spans."""
 
+import re
 from collections.abc import Iterable
 
 from msgspec.structs import replace
@@ -58,3 +59,10 @@ def unstyled(message: Message) -> Message:
             pieces += [message.text[done : span.end], f" ({span.argument})"]
             done = span.end
     return replace(message, text="".join([*pieces, message.text[done:]]), spans=())
+
+
+def unstyled_if_code_holds(tag: str, message: Message) -> Message:
+    """Nothing can be escaped within code, so a tag that may be read there costs the styles."""
+    code = (span for span in message.spans if span.style in (Style.CODE, Style.BLOCK))
+    has_tag = any(re.search(tag, message.text[span.start : span.end]) for span in code)
+    return unstyled(message) if has_tag else message

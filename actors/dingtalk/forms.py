@@ -1,13 +1,12 @@
 """A part of an answer in DingTalk's terms: as plain text, or as Markdown if it has any styles."""
 
-import re
 from typing import NamedTuple
 
 from holdfast.actors.channel.calls import to_json
 from holdfast.actors.channel.markup import to_markdown
 from holdfast.actors.channel.splitting import Limits, units
-from holdfast.actors.channel.styled import unstyled
-from holdfast.protocol.records import Message, Style
+from holdfast.actors.channel.styled import unstyled_if_code_holds
+from holdfast.protocol.records import Message
 
 LIMITS = Limits(text_units=3400, caption_units=0, spans=100, span_bytes=3400)
 PART_UNITS = 3800
@@ -38,9 +37,8 @@ def markdown_form(part: Message) -> Form:
 
 
 def _harmless(part: Message) -> Message:
-    """DingTalk's clients read HTML even within code, where nothing can be escaped."""
-    code = (part.text[s.start : s.end] for s in part.spans if s.style in (Style.CODE, Style.BLOCK))
-    return unstyled(part) if any(re.search(r"<[A-Za-z/!]", piece) for piece in code) else part
+    """DingTalk's clients read HTML even within code."""
+    return unstyled_if_code_holds("<[A-Za-z/!]", part)
 
 
 def file_form(name: str, media_id: str) -> Form:

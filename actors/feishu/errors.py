@@ -5,7 +5,8 @@ from holdfast.actors.channel.http import Response, classify
 from holdfast.protocol.messages.channel import NotSent, Rejected, Unknown
 
 STALE_TOKEN = frozenset({99991661, 99991663, 99991664, 99991665})
-TARGET_GONE = frozenset({230011, 231003, 230019, 230071})  # recalled, deleted, or no thread
+# What is replied to is recalled, deleted, hidden or expiring, or takes no reply or no thread.
+BAD_TARGET = frozenset({230011, 231003, 230050, 230111, 230054, 230019, 230071, 230072})
 
 _THROTTLED = (230020, 99991400)
 _CREDENTIALS = Verdict(
@@ -30,6 +31,7 @@ _VERDICTS: dict[int, Verdict] = {
     230006: NO_BOT,
     230002: Verdict(Rejected("Add the bot to the group.")),
     230013: Verdict(Rejected("Make the app available to this person, and publish a version.")),
+    **dict.fromkeys((230001, 230025), Verdict(Rejected("", may_be_form=True))),  # such as a link
     230049: Verdict(Unknown("")),  # an earlier attempt is still being sent
 }
 

@@ -4,6 +4,7 @@ Never as a `text` message, in which Feishu would read tags such as one that call
 """
 
 import itertools
+import re
 from typing import Any, NamedTuple
 
 import msgspec
@@ -11,7 +12,7 @@ import msgspec
 from holdfast.actors.channel.calls import to_json
 from holdfast.actors.channel.markup import to_markdown
 from holdfast.actors.channel.splitting import Limits
-from holdfast.actors.channel.styled import clip
+from holdfast.actors.channel.styled import clip, unstyled_if_code_holds
 from holdfast.actors.feishu.places import Place
 from holdfast.actors.feishu.shapes import Value
 from holdfast.protocol.records import Button, Message, Span, Style
@@ -22,6 +23,8 @@ SUMMARY_CHARS = 60
 BUTTONS_PER_ROW = 2
 TEXT_ELEMENT = "text"
 
+_MENTION = r"(?i)<at\s"
+_WITHIN_TAG = re.compile("(?<=<)[A-Za-z/]")
 _POST_STYLES = {Style.BOLD: "bold", Style.ITALIC: "italic", Style.STRIKE: "lineThrough"}
 
 Json = dict[str, Any]
@@ -54,8 +57,12 @@ def card_of(part: Message, place: Place, *, streaming: bool = False) -> Form:
     return Form("interactive", {"schema": "2.0", "config": config, "body": {"elements": elements}})
 
 
+def markdown_of(part: Message) -> str:
+    return to_markdown(unstyled_if_code_holds(_MENTION, part))
+
+
 def _text_element(part: Message) -> Json:
-    return {"tag": "markdown", "element_id": TEXT_ELEMENT, "content": to_markdown(part)}
+    return {"tag": "markdown", "element_id": TEXT_ELEMENT, "content": markdown_of(part)}
 
 
 def _column(button: Button, place: Place) -> Json:
@@ -69,7 +76,8 @@ def _column(button: Button, place: Place) -> Json:
 
 
 def post_of(part: Message) -> Form:
-    """Its nodes hold their text as it is, so there is nothing to escape."""
+    """Feishu reads a tag within a node's text, and has no escape: so a node ends within each."""
+    part = unstyled_if_code_holds(_MENTION, part)
     rows: list[list[Json]] = []
     done = 0
     for block in (span for span in part.spans if span.style is Style.BLOCK):
@@ -84,7 +92,8 @@ def _nodes(part: Message, start: int, end: int) -> list[Json]:
     if not part.text[start:end].strip():
         return []
     text, spans = part.text[start:end], clip(part.spans, start, end)
-    edges = sorted({0, len(text), *(at for span in spans for at in (span.start, span.end))})
+    cuts = (found.start() for found in _WITHIN_TAG.finditer(text))
+    edges = sorted({0, len(text), *cuts, *(at for s in spans for at in (s.start, s.end))})
     return [
         _node(text[left:right], [span for span in spans if span.start <= left < span.end])
         for left, right in itertools.pairwise(edges)

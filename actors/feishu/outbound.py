@@ -91,7 +91,7 @@ async def post(
         try:
             return await send(f"{path_of(target)}/reply", reply_in_thread=bool(place.thread))
         except Failure as failure:
-            if failure.code not in errors.TARGET_GONE:
+            if failure.code not in errors.BAD_TARGET:
                 raise
     kind = "chat_id" if place.is_group else "open_id"
     return await send(f"{MESSAGES}?receive_id_type={kind}", receive_id=place.room)

@@ -7,7 +7,6 @@ from collections.abc import Awaitable
 from typing import NamedTuple
 
 from holdfast.actors.channel.calls import Failure, to_json
-from holdfast.actors.channel.markup import to_markdown
 from holdfast.actors.channel.presence import CALL_S, Stage
 from holdfast.actors.channel.splitting import Limits, ending
 from holdfast.actors.feishu import forms
@@ -77,7 +76,7 @@ class FeishuStage(Stage):
         sequence = 1 + 2 * ((now_ms() - int(shown.created_ms)) // 10)
         card = f"{CARDS}/{segment(shown.card_id)}"
         if is_live:
-            text = {"content": to_markdown(preview), "sequence": sequence}
+            text = {"content": forms.markdown_of(preview), "sequence": sequence}
             try:
                 return await self._call(
                     "PUT", f"{card}/elements/{forms.TEXT_ELEMENT}/content", text

@@ -57,6 +57,37 @@ async def test_a_refused_card_goes_as_a_post_with_its_styles(feishu, send):
     assert re.search("bold.*https://example.org.*code_block", sent.raw["content"])
 
 
+@pytest.mark.parametrize("is_card_refused", [False, True])
+@pytest.mark.parametrize("source", ["{}", "**b** {}", "`{}`", "```\n{}\n```"])
+async def test_a_mention_in_an_answer_is_text_in_every_form(feishu, send, source, is_card_refused):
+    mention = '<at user_id="all"></at>'
+    feishu.fail("send", 400, body={"code": 230099}, when=lambda b: is_card_refused and is_card(b))
+
+    await send(answer(source.format(mention)))
+
+    assert mention in feishu.texts(GROUP)[0]
+
+
+async def test_an_answer_whose_link_is_refused_arrives_without_it(feishu, counter):
+    def has_link(body):
+        return is_card(body) or "href" in body["content"]
+
+    feishu.fail("send", 400, body={"code": 230001, "msg": "invalid href"}, when=has_link)
+
+    (sent,) = await counter.deliver(GROUP, answer("[a](https://example.org)"))
+
+    assert sent.text == "a (https://example.org)"
+
+
+@pytest.mark.parametrize("code", [230050, 230054, 230072, 230111])
+async def test_an_answer_that_cannot_be_a_reply_goes_to_the_group(feishu, send, code):
+    feishu.fail("reply", 400, body={"code": code})
+
+    await send(Message("answer", reply_to=said_in_group(feishu)))
+
+    assert [(sent.text, sent.reply_to) for sent in feishu.sent(GROUP)] == [("answer", None)]
+
+
 async def test_many_tables_make_one_card_with_none_of_feishus_own(feishu, send):
     await send(answer("|a|b|\n|-|-|\n|1|2|\n\n" * 6))
 

@@ -1,5 +1,7 @@
 """What a client shows of a post or a card."""
 
+import re
+
 from tests.simulators.pushing.markdown import shown
 from tests.simulators.pushing.simulator import fields
 
@@ -10,6 +12,7 @@ def read_post(post):
     for node in (node for row in body["content"] for node in row):
         extra = {"text": {}, "code_block": {}, "a": {"href": str}}[node["tag"]]
         fields(node, {"tag": str, "text": str, **extra}, style=list, language=str)
+        _calls_nobody(node["text"])
     return "\n".join("".join(node["text"] for node in row) for row in body["content"])
 
 
@@ -21,6 +24,7 @@ def read_card(card):
     for element in _leaves(card["body"]["elements"]):
         if element["tag"] == "markdown":
             fields(element, {"tag": str, "content": str}, element_id=str)
+            _calls_nobody(element["content"])
             texts.append(shown(element["content"]))
         else:
             fields(element, {"tag": str, "text": dict, "behaviors": list}, type=str)
@@ -29,6 +33,10 @@ def read_card(card):
             assert element["text"]["tag"] == "plain_text"
             buttons[element["text"]["content"]] = behavior["value"]
     return "\n".join(texts), buttons
+
+
+def _calls_nobody(text):
+    assert not re.search(r"(?i)<at\s", text), f"{text!r} mentions somebody"
 
 
 def _leaves(elements):
