@@ -14,6 +14,9 @@ class Said(NamedTuple):
     files: tuple[RemoteFile, ...] = ()
 
 
+UNREAD = Said("[a message that could not be read]")
+
+
 def replying(item: Input, quoted: Said, author: str | None) -> Input:
     """`author` is None for the bot itself, to which a reply is then addressed."""
     text = quoted.text or "".join(f"[{file.kind}]" for file in quoted.files)

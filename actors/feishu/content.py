@@ -1,7 +1,8 @@
 """What a message holds: its text with names for its mentions, and its files."""
 
+import html
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
@@ -10,6 +11,8 @@ from holdfast.actors.channel.quoting import Said
 from holdfast.actors.feishu.api import ref_to
 from holdfast.actors.feishu.shapes import Mention, Shape
 from holdfast.protocol.records import FileKind, RemoteFile
+
+CARD = "interactive"
 
 _FILES = {
     "file": (FileKind.DOCUMENT, None),
@@ -39,19 +42,21 @@ class _Node(Shape, frozen=True):
 class _Post(Shape, frozen=True):
     title: str | None = None
     content: list[list[_Node]] | None = None
-    elements: list[list[_Node]] | None = None  # a card is told of as a post with this key
 
 
 def said_in(
     message_id: str, kind: str, content: str, mentions: Sequence[Mention], bot: str
 ) -> Said | None:
     """Without the bot's own mention. None for a kind that cannot be read. Raises `ValueError`."""
-    if kind in ("post", "interactive"):
+    if kind == CARD:  # whose pictures Feishu does not give out
+        text = "\n".join(filter(None, map(str.strip, _texts_in(read_json(content, object)))))
+        return Said(_with_names(text, mentions, bot)) if text else None
+    if kind == "post":
         post = read_json(content, _Post)
-        if not (post.content or post.elements or post.title):  # it is given by language
+        if not (post.content or post.title):  # it is given by language
             post = next(iter(read_json(content, dict[str, _Post]).values()), post)
         rows = [[_Node(text=post.title)]] if post.title else []
-        rows += post.content or post.elements or []
+        rows += post.content or []
     elif kind in ("text", "image", "sticker", "location", *_FILES):
         rows = [[replace(read_json(content, _Node), tag=kind)]]
     else:
@@ -59,6 +64,21 @@ def said_in(
     text = "\n".join("".join(_text_of(node, bot) for node in row) for row in rows)
     files = (_file_in(node, message_id) for row in rows for node in row)
     return Said(_with_names(text, mentions, bot).strip(), tuple(filter(None, files)))
+
+
+def _texts_in(card: object) -> Iterator[str]:
+    """In the order of reading. Cards have many versions and elements, but few keys for text."""
+    ahead: list[tuple[str, object]] = [("", card)]
+    while ahead:
+        match ahead.pop():
+            case ("config", _) | (_, {"tag": "button"}):
+                pass
+            case ("title" | "text" | "content" | "href", str(text)):
+                yield re.sub(r"&#\d{2,3};", lambda found: html.unescape(found[0]), text)
+            case (_, dict(fields)):  # a header is shown first, wherever it is written
+                ahead += sorted(fields.items(), key=lambda field: field[0] != "header")[::-1]
+            case (_, list(items)):
+                ahead += (("", item) for item in reversed(items))
 
 
 def _text_of(node: _Node, bot: str) -> str:

@@ -5,24 +5,28 @@ from contextlib import suppress
 
 import msgspec
 import trio
+from msgspec.structs import replace
 
 from holdfast.actors.channel.calls import Failure
-from holdfast.actors.channel.quoting import Said, replying
+from holdfast.actors.channel.quoting import UNREAD, Said, replying
 from holdfast.actors.channel.stream import unreadable
 from holdfast.actors.feishu import errors
 from holdfast.actors.feishu.api import Api, Data, path_of
-from holdfast.actors.feishu.content import said_in
+from holdfast.actors.feishu.content import CARD, said_in
 from holdfast.actors.feishu.places import CHANNEL, Place
 from holdfast.actors.feishu.shapes import Arrived, Envelope, Id, Items, Shape, Tap
 from holdfast.protocol.config_channels import Feishu
 from holdfast.protocol.log import log
 from holdfast.protocol.messages.channel import Rejected
-from holdfast.protocol.records import Input, InputKind
+from holdfast.protocol.records import Input, InputKind, Route
 
 MESSAGE = "im.message.receive_v1"
 TAP = "card.action.trigger"
 QUOTE_S = 1.5  # of the 3 s within which an event is to be acknowledged
-NO_QUOTE = Said("[a message that could not be read]")
+THREADS = 1000
+
+# Without the first, a card of the present version is told of as a request to update one's client.
+_IN_FULL = "card_msg_content_type=user_card_content&with_sender_name=true"
 
 
 class _Bot(Shape, frozen=True):
@@ -39,6 +43,7 @@ class Inbound:
         self._api = api
         self._source = f"{CHANNEL}:{table.app_id}"
         self._bot = ""
+        self._joined: dict[tuple[Route, str, bool], None] = {}
 
     async def learn_identity(self) -> None:
         """Raises `Failure`. Without it, a mention could not be recognised."""
@@ -92,18 +97,38 @@ class Inbound:
             files=said.files if said else (),
             platform_id=message.message_id,
         )
+        if not sender or (shared and message.chat_id not in self._table.groups):
+            return item
+        if kind == CARD:  # a person has forwarded it
+            card, _ = await self._look_up(message.message_id)
+            return replace(item, kind=InputKind.TEXT, text=f"[forwarded card]\n{card.text}")
         # In a thread, a message that answers nothing comes as a reply to the root.
-        is_served = sender and (not shared or message.chat_id in self._table.groups)
-        if said and is_served and message.parent_id and message.parent_id != thread:
+        if said and message.parent_id and message.parent_id != thread:
             return replying(item, *await self._look_up(message.parent_id))
+        if said and thread and self._joins_a_thread(item) and thread != message.message_id:
+            return replace(replying(item, *await self._look_up(thread)), addressed=item.addressed)
         return item
 
+    def _joins_a_thread(self, item: Input) -> bool:
+        """A thread is a new conversation, which has not heard the message that it is about.
+
+        Who is let in is not known here, so one person's message does not count for another's.
+        """
+        key = (item.route, item.sender, item.addressed)
+        if key in self._joined or item.text.startswith("/"):
+            return False
+        self._joined[key] = None
+        if len(self._joined) > THREADS:
+            del self._joined[next(iter(self._joined))]
+        return True
+
     async def _look_up(self, message_id: str) -> tuple[Said, str | None]:
-        """A quoted message and its author, who is None for the bot. An event holds neither."""
+        """A message and its author, who is None for the bot."""
         said, author, cause = None, "someone", "Feishu was too slow"
         with trio.move_on_after(QUOTE_S):
             try:
-                found = await self._api.call("GET", path_of(message_id), None, Data[Items])
+                path = f"{path_of(message_id)}?{_IN_FULL}"
+                found = await self._api.call("GET", path, None, Data[Items])
                 quoted, cause = found.data.items[0], "it is recalled, or of a kind with no text"
                 is_own = quoted.sender.id in (self._table.app_id, self._bot)
                 author = "" if is_own else quoted.sender.sender_name or author
@@ -114,4 +139,4 @@ class Inbound:
                 cause = str(error)
         if said is None:
             log.info("quote.unread", cause=cause)
-        return said or NO_QUOTE, author or None
+        return said or UNREAD, author or None

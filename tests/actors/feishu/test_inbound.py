@@ -4,10 +4,11 @@ from contextlib import aclosing
 
 import pytest
 
+from holdfast.actors.channel.quoting import UNREAD
 from holdfast.actors.feishu import inbound
 from holdfast.actors.feishu.api import Api
 from holdfast.actors.feishu.shapes import Envelope, Header
-from holdfast.protocol.records import FileKind, InputKind, Quote
+from holdfast.protocol.records import Button, FileKind, InputKind, Message, Quote
 from tests.actors.channel.counter import open_counter, table_of
 from tests.simulators.feishu import Feishu
 from tests.simulators.feishu.simulator import MESSAGES, READS
@@ -128,12 +129,48 @@ async def test_what_cannot_be_read_is_named_in_its_own_chat(feishu, read, kind, 
     assert (item.kind, item.route) == (InputKind.UNSUPPORTED, f"feishu:{OWNER}")
 
 
-async def test_a_thread_is_a_route_whose_root_is_no_quote(feishu, read):
+async def test_a_thread_is_a_route_whose_root_is_not_told_twice(feishu, read):
     root = feishu.say(OWNER, "root", group=GROUP, thread_id="omt_1")
+    first = await read(root)
     inside = await read(feishu.say(OWNER, "inside", group=GROUP, thread=id_of(root)))
 
-    assert inside.route == (await read(root)).route == f"feishu:{GROUP}/{id_of(root)}"
+    assert inside.route == first.route == f"feishu:{GROUP}/{id_of(root)}"
     assert (inside.quote, feishu.calls_to("look_up")) == (None, [])
+
+
+async def test_the_first_question_in_a_thread_brings_what_the_thread_is_about(feishu, read):
+    root = id_of(feishu.say(feishu.stranger, "It crashed", group=GROUP, mentions={}))
+    thread = {"group": GROUP, "thread": root}
+    await read(feishu.say(OWNER, "oh no", mentions={}, **thread))
+    await read(feishu.say(feishu.stranger, "may I ask?", **thread))
+
+    items = [await read(feishu.say(OWNER, text, **thread)) for text in ("/who", "why?", "and?")]
+
+    assert [item.quote and item.quote.text for item in items] == [None, "It crashed", None]
+
+
+async def test_talk_in_a_thread_under_an_answer_does_not_call_the_bot(feishu, counter, read):
+    (sent,) = await counter.deliver(GROUP, "Done")
+
+    item = await read(feishu.say(OWNER, "nice", group=GROUP, mentions={}, thread=sent.id))
+
+    assert (item.addressed, item.quote) == (False, Quote("Done"))
+
+
+async def test_a_card_is_read_in_full_whether_quoted_or_forwarded(feishu, read):
+    elements = [
+        {"tag": "div", "text": {"tag": "lark_md", "content": "Disk **full**"}},
+        {"tag": "img", "img_key": "img_1"},
+        {"tag": "markdown", "content": "on db1"},
+    ]
+    header = {"title": {"tag": "plain_text", "content": "/stop"}}
+    card = feishu.post(OWNER, "interactive", {"body": {"elements": elements}, "header": header})
+
+    forwarded, reply = await read(card), await read(feishu.say(OWNER, "?", parent_id=id_of(card)))
+
+    assert reply.quote.text == "/stop\nDisk **full**\non db1"
+    assert forwarded.text == f"[forwarded card]\n{reply.quote.text}"
+    assert forwarded.files == reply.files == ()
 
 
 async def test_a_reply_stays_in_its_chat_and_brings_the_quoted_picture(feishu, api, read):
@@ -142,16 +179,20 @@ async def test_a_reply_stays_in_its_chat_and_brings_the_quoted_picture(feishu, a
 
     item = await read(feishu.say(OWNER, "what?", group=GROUP, parent_id=picture, root_id=picture))
 
-    assert (item.route, item.quote) == (f"feishu:{GROUP}", Quote("[image]", "someone"))
+    assert (item.route, item.quote) == (
+        f"feishu:{GROUP}",
+        Quote("[image]", f"Name {feishu.stranger}"),
+    )
     assert await api.download(*item.files, bool) is None
 
 
-async def test_a_reply_to_the_bot_is_for_the_bot(feishu, counter, read):
-    (sent,) = await counter.deliver(GROUP, "Shall I?")
+@pytest.mark.parametrize("buttons", [(), (Button("Yes", "/approve"),)], ids=["post", "card"])
+async def test_a_reply_to_the_bot_is_for_the_bot(feishu, counter, read, buttons):
+    (sent,) = await counter.deliver(GROUP, Message("Shall <I>?", buttons))
 
     item = await read(feishu.say(OWNER, "yes", group=GROUP, mentions={}, parent_id=sent.id))
 
-    assert (item.addressed, item.quote) == (True, Quote("Shall I?"))
+    assert (item.addressed, item.quote) == (True, Quote("Shall <I>?"))
 
 
 async def test_a_quote_that_does_not_come_in_time_is_gone_without(feishu, read, monkeypatch):
@@ -160,4 +201,4 @@ async def test_a_quote_that_does_not_come_in_time_is_gone_without(feishu, read, 
 
     item = await read(feishu.say(OWNER, "and this?", parent_id="om_slow"))
 
-    assert (item.text, item.quote.text) == ("and this?", inbound.NO_QUOTE.text)
+    assert (item.text, item.quote.text) == ("and this?", UNREAD.text)

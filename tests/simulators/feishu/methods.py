@@ -14,6 +14,15 @@ CARDS = "/open-apis/cardkit/v1/cards"
 SERVICE = 33554678
 UUID_S = 3600
 STREAMING_S = 600
+CARD_STUB = {
+    "title": None,
+    "elements": [
+        [
+            {"tag": "img", "image_key": "img_stub"},
+            {"tag": "text", "text": "请升级至最新版本客户端"},
+        ]
+    ],
+}
 
 
 def refusal(code, message="refused"):
@@ -104,6 +113,12 @@ class Methods(Simulator):
     @method("GET", MESSAGE)
     def look_up(self, call, message_id):
         _, message = self._find(call, message_id)
+        is_in_full = call.query.get("card_msg_content_type") == "user_card_content"
+        if message["msg_type"] == "interactive" and not is_in_full:
+            message = message | {"body": {"content": json.dumps(CARD_STUB)}}
+        if call.query.get("with_sender_name") == "true":
+            sender = message["sender"]
+            message = message | {"sender": sender | {"sender_name": f"Name {sender['id']}"}}
         return done(items=[{"message_id": message_id, "deleted": False, **message}])
 
     @method("PATCH", MESSAGE)
@@ -204,12 +219,11 @@ class Methods(Simulator):
             raise refusal(230002 if chat.startswith("oc_") else 230013)
         if int(call.headers["Content-Length"]) > (150 if kind == "text" else 30) * 1024:
             raise refusal(230025, "The length of the message content reaches its limit.")
-        sent = self._show_content(call, chat, kind, json.loads(call.body["content"]), place)
+        content = json.loads(call.body["content"])
+        sent = self._show_content(call, chat, kind, content, place)
         if uuid:
             self._uuids[uuid] = (sent.id, self.now() + UUID_S)
-        rows = [[{"tag": "text", "text": sent.text}]]
-        told = {"elements" if kind == "interactive" else "content": rows, "title": None}
-        self._keep(sent.id, chat, self.app_id, kind, told, sent.thread)
+        self._keep(sent.id, chat, self.app_id, kind, content, sent.thread)
         return done(message_id=sent.id, chat_id=chat, msg_type=kind)
 
     def _show_content(self, call, chat, kind, content, place):

@@ -7,7 +7,7 @@ import base64
 import json
 
 from holdfast.actors.feishu import frames
-from tests.simulators.feishu.methods import SERVICE, Methods
+from tests.simulators.feishu.methods import CARD_STUB, SERVICE, Methods
 
 MESSAGES = "im.message.receive_v1"
 TAPS = "card.action.trigger"
@@ -59,7 +59,9 @@ class Feishu(Methods):
             "chat_id": group or f"oc_with_{user}",
             "chat_type": "group" if group else "p2p",
             "message_type": kind,
-            "content": json.dumps(content, ensure_ascii=False),
+            "content": json.dumps(
+                CARD_STUB if kind == "interactive" else content, ensure_ascii=False
+            ),
             "create_time": str(int(self.now() * 1000)),
             **({"mentions": named} if named else {}),
             **({"root_id": thread, "parent_id": thread, "thread_id": "omt_1"} if thread else {}),
