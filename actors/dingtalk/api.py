@@ -1,7 +1,7 @@
 """Calls to DingTalk's hosts, each ending in a typed result or in a `Failure`."""
 
 from collections.abc import Callable
-from typing import BinaryIO, TypeVar
+from typing import BinaryIO, Literal, TypeVar
 from urllib.parse import urlencode
 
 import msgspec
@@ -28,6 +28,11 @@ class _Status(Shape, frozen=True):
     message: str | None = None
     errcode: int | None = None
     errmsg: str | None = None
+    punish: str | None = None  # in place of any code
+
+
+class _Taken(Shape, frozen=True):
+    errcode: Literal[0]
 
 
 class _Issued(Shape, frozen=True):
@@ -74,7 +79,7 @@ class Api:
     async def call_webhook(self, url: str, body: object) -> None:
         data = msgspec.json.encode(body)
         try:
-            _read(await self._elsewhere.post(url, data, calls.TIMEOUT_S), _Status)
+            _read(await self._elsewhere.post(url, data, calls.TIMEOUT_S), _Taken)
         except Failure as failure:
             raise _hiding(failure, url) from None
 
@@ -117,6 +122,8 @@ def _read(reply: Response | NotSent | Unknown, result: type[T]) -> T:
     response = answered(reply)
     try:
         status = read_json(response.body, _Status)
+        if status.punish:
+            raise Failure(errors.BANNED)
         if code := status.errcode or status.code:
             raise errors.failure_of(response, code, status.errmsg or status.message or "")
         if response.status == 200:

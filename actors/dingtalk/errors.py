@@ -8,10 +8,16 @@ STALE_TOKEN: frozenset[int | str] = frozenset(
     {"InvalidAuthentication", "invalidParameter.token.invalid", "token.notExisted", 40014, 42001}
 )
 NO_SUCH_GROUP = "invalid.openConversationId"
+BANNED = NotSent("DingTalk refuses this IP address for five minutes, after too many calls", 300)
 
 _LATER = Verdict(NotSent(""))
+_IN_A_SECOND = Verdict(NotSent("", retry_after_s=1))
 _IN_A_MINUTE = Verdict(NotSent("", retry_after_s=60))
 _BAD_FORM = Verdict(Rejected("", may_be_form=True))
+_NO_QUOTA = Verdict(
+    NotSent("The organisation's API calls for this month are used up. Raise its quota.", 600)
+)
+_NO_ROBOT = Verdict(Rejected("Check that the robot is turned on, and in this chat."))
 _CREDENTIALS = Verdict(
     NotSent("Check `client_id` and `client_secret` against the developer console, then restart.")
 )
@@ -29,12 +35,11 @@ NO_SUCH_USER = Verdict(
 _VERDICTS: dict[int | str, Verdict] = {
     **dict.fromkeys(STALE_TOKEN, _LATER),
     -1: _LATER,
-    "Forbidden.AccessDenied.QpsLimitForAppkeyAndApi": Verdict(NotSent("", retry_after_s=1)),
-    "Forbidden.AccessDenied.QpsLimitForApi": Verdict(NotSent("", retry_after_s=1)),
-    **dict.fromkeys(("send.too.fast", 130101, 410100, 90018), _IN_A_MINUTE),
-    "Forbidden.AccessDenied.ApiCountLimitForOrg": Verdict(
-        NotSent("The organisation's API calls for this month are used up. Raise its quota.", 600)
-    ),
+    **dict.fromkeys(("Forbidden.AccessDenied.QpsLimitForAppkeyAndApi", 90018), _IN_A_SECOND),
+    **dict.fromkeys(("Forbidden.AccessDenied.QpsLimitForApi", 90002), _IN_A_SECOND),
+    **dict.fromkeys(("send.too.fast", "send.byToken.tooFast", 130101, 410100), _IN_A_MINUTE),
+    **dict.fromkeys(("too.many.group", "too.many.people"), _IN_A_MINUTE),
+    **dict.fromkeys(("Forbidden.AccessDenied.ApiCountLimitForOrg", 90020), _NO_QUOTA),
     "Forbidden.AccessDenied.AccessTokenPermissionDenied": Verdict(
         NotSent(
             "In the developer console, grant the app the permission qyapi_robot_sendmsg "
@@ -46,7 +51,8 @@ _VERDICTS: dict[int | str, Verdict] = {
     ),
     **dict.fromkeys(("invalidClientIdOrSecret", "authFailed"), _CREDENTIALS),
     **dict.fromkeys(("invalidParameter.robotCode.notExsit", "robot.oto.notExist"), _UNPUBLISHED),
-    "bot.stopped": Verdict(Rejected("The robot has been turned off. Turn it on again.")),
+    **dict.fromkeys(("bot.stopped", "resource.not.found", "resource.unavailable"), _NO_ROBOT),
+    "staffId.notExisted": NO_SUCH_USER,
     NO_SUCH_GROUP: Verdict(
         Rejected(
             "Add the robot to the group, mention it there, "
@@ -57,7 +63,7 @@ _VERDICTS: dict[int | str, Verdict] = {
         ("invalidParameter.msgParam.tooLong", "invalidParameter.msgParam.invalid", 460101),
         _BAD_FORM,
     ),
-    "unknown.send.result": Verdict(Unknown("")),
+    **dict.fromkeys(("unknown.send.result", "system.error"), Verdict(Unknown(""))),
 }
 
 

@@ -39,7 +39,7 @@ class _Card(Shape, frozen=True):
 
 
 class _Created(Shape, frozen=True):
-    success: bool = True
+    success: bool
     result: _Card = _Card()
 
 

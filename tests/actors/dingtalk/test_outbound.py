@@ -16,6 +16,7 @@ from tests.actors.channel.test_markdown import answer
 from tests.simulators.dingtalk import DingTalk
 
 OWNER, GROUP = DingTalk.owner, DingTalk.group
+BAN = {"status": 1111, "wait": 5, "source": "x5", "punish": "deny"}
 QUESTION = Message("Run `rm *`? /approve or /deny", (Button("Allow", "/approve 7"),))
 
 
@@ -60,6 +61,19 @@ async def test_a_webhook_that_may_have_taken_a_message_is_not_followed_by_the_ro
     assert counter.fate().startswith("unknown")
 
 
+@pytest.mark.parametrize(("body", "fate"), [(BAN, "pending"), ({}, "unknown")])
+@pytest.mark.parametrize(("way", "message"), [("webhook", "hello"), ("card", QUESTION)])
+async def test_a_200_that_confirms_nothing_is_no_success(
+    dingtalk, counter, way, message, body, fate
+):
+    await counter.take(dingtalk.say(OWNER, "hello"))
+    dingtalk.fail(way, 200, body=body)
+
+    await counter.post(OWNER, message)
+
+    assert (await counter.first_failure()).startswith(fate)
+
+
 async def test_an_error_that_quotes_a_webhook_does_not_tell_it(dingtalk, counter):
     await counter.take(said := dingtalk.say(OWNER, "hello"))
     session = said.payload["sessionWebhook"].partition("=")[2]
@@ -76,6 +90,10 @@ async def test_an_error_that_quotes_a_webhook_does_not_tell_it(dingtalk, counter
         (200, {"processQueryKey": "k", "flowControlledStaffIdList": [OWNER]}, "pending"),
         (200, {"processQueryKey": "k", "invalidStaffIdList": [OWNER]}, "rejected.*Publish"),
         (200, {"code": "send.too.fast"}, "pending"),
+        (400, {"code": "too.many.people"}, "pending"),
+        (400, {"code": "send.byToken.tooFast"}, "pending"),
+        (400, {"code": "resource.unavailable"}, "rejected.*in this chat"),
+        (200, BAN, "pending.*IP address"),
         (200, {}, "unknown"),
         (400, {"code": "unknown.send.result"}, "unknown"),
         (400, {"code": "InvalidAuthentication"}, "pending"),
