@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 import msgspec
 
-from holdfast.actors.channel.quoting import Said
+from holdfast.actors.channel.calls import read_json
+from holdfast.actors.channel.quoting import UNREAD, Said
 from holdfast.actors.dingtalk.shapes import Body, Content, Node, Origin, Replied
 from holdfast.protocol.records import FileKind, RemoteFile
 
@@ -21,9 +22,9 @@ def said_in(body: Body, origin: Origin, names: Sequence[str]) -> Said:
     """DingTalk takes the robot's mention out of plain text itself, so an `@` that is left there is
     somebody else's, unless it is one of the robot's `names`.
     """
-    content = body.content or Content()
-    if body.kind == "text":
-        content = Content(text=body.text.content if body.text else None)
+    content = _unwrapped(body.content)
+    if body.text and body.text.content:
+        content = Content(text=body.text.content)
     elif content.rich_text:
         content = Content(rich_text=_without_the_robot(content.rich_text, origin))
     text, files = _read(body.kind, content)
@@ -34,13 +35,26 @@ def said_in(body: Body, origin: Origin, names: Sequence[str]) -> Said:
 
 def quoted_in(body: Body, origin: Origin) -> tuple[Said, str | None] | None:
     """What a message replies to, and its author's name: None for the robot."""
-    try:
-        replied = msgspec.convert(body.text and body.text.replied_msg, Replied)
-    except msgspec.ValidationError:
+    fields = (body.text and body.text.replied_msg) or _unwrapped(body.content).replied_msg
+    if not fields:
         return None
-    content = replied.content if isinstance(replied.content, Content) else Content(replied.content)
+    try:
+        replied = msgspec.convert(fields, Replied)
+    except msgspec.ValidationError:
+        replied = Replied()
+    said = _read(replied.msg_type, _unwrapped(replied.content))
     is_own = replied.sender_id and replied.sender_id == origin.chatbot_user_id
-    return _read(replied.msg_type, content), None if is_own else replied.sender_nick or "someone"
+    return said if any(said) else UNREAD, None if is_own else replied.sender_nick or "someone"
+
+
+def _unwrapped(content: Content | str | None) -> Content:
+    if not isinstance(content, str):
+        return content or Content()
+    try:
+        inner = read_json(content, Content)
+    except ValueError:
+        return Content(text=content)
+    return Content(text=content) if inner == Content() else inner
 
 
 def _read(kind: str, content: Content) -> Said:
@@ -52,6 +66,8 @@ def _read(kind: str, content: Content) -> Said:
         return Said(content.recognition)
     if kind in _FILES and content.download_code:
         return Said("", (_file(kind, content.download_code, content.file_name),))
+    if content.link:
+        return Said(" ".join(filter(None, ["[shared link]", content.title, content.link])))
     return Said(content.text or "")
 
 

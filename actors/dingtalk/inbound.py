@@ -71,7 +71,7 @@ class Inbound:
         if body.error_code and not (text or files):
             log.warning("input.withheld", code=body.error_code, fix="Raise the message quota.")
             return replace(item, text="DingTalk's message quota is used up")
-        if not (text or files or body.kind in ("text", "richText")):
+        if not (text or files or body.kind in ("text", "richText", "reply")):
             return replace(item, text=body.kind[:64])
         item = replace(item, kind=InputKind.TEXT, text=text, files=files)
         quoted = content.quoted_in(body, origin)

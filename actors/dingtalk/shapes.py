@@ -37,6 +37,9 @@ class Content(Shape, frozen=True):
     download_code: str | None = None
     recognition: str | None = None
     file_name: str | None = None
+    title: str | None = None
+    link: str | None = field(name="biz_custom_action_url", default=None)  # of a shared document
+    replied_msg: object = None
 
 
 class Replied(Shape, frozen=True):
@@ -77,7 +80,7 @@ class Origin(Shape, frozen=True):
 class Body(Shape, frozen=True):
     kind: str = field(name="msgtype", default="message")
     text: Text | None = None
-    content: Content | None = None
+    content: Content | str | None = None  # some clients write it as JSON in a string
     error_code: int | str | None = None
 
 

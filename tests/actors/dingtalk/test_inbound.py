@@ -6,6 +6,7 @@ from contextlib import aclosing
 import pytest
 from trio.to_thread import run_sync
 
+from holdfast.actors.channel.quoting import UNREAD
 from holdfast.actors.dingtalk.api import Api
 from holdfast.actors.dingtalk.inbound import Inbound
 from holdfast.actors.dingtalk.places import Places
@@ -105,6 +106,13 @@ async def test_rich_text_keeps_its_pictures_and_the_mentions_of_others(
     ("kind", "content", "text", "files"),
     [
         ("picture", {"downloadCode": "c"}, "", [FileKind.IMAGE]),
+        ("file", '{"downloadCode": "c", "fileName": "a"}', "", [FileKind.DOCUMENT]),
+        (
+            "interactiveCard",
+            {"biz_custom_action_url": "https://e.org"},
+            "[shared link] https://e.org",
+            [],
+        ),
         ("video", {"downloadCode": "c", "duration": "3"}, "", [FileKind.VIDEO]),
         ("audio", {"downloadCode": "c", "recognition": "部署"}, "部署", []),
         ("audio", {"downloadCode": "c", "recognition": ""}, "", [FileKind.VOICE]),
@@ -138,13 +146,19 @@ async def test_what_cannot_be_read_is_named_in_its_own_chat(dingtalk, read, fiel
         ({"senderId": ROBOT, "content": {"text": "mine"}}, Quote("mine"), 0),
         ({"msgType": "picture", "content": {"downloadCode": "c"}}, Quote("[image]", "someone"), 1),
         ({"content": {"richText": [{"content": "a"}]}, "senderNick": "Al"}, Quote("a", "Al"), 0),
-        ({"content": 5}, None, 0),
+        ({"content": '{"text": "a"}'}, Quote("a", "someone"), 0),
+        ({"content": '{"port": 80}'}, Quote('{"port": 80}', "someone"), 0),
+        ({"msgType": "interactiveCard", "senderId": ROBOT}, Quote(UNREAD.text), 0),
+        ({"content": 5}, Quote(UNREAD.text, "someone"), 0),
     ],
 )
-async def test_a_reply_brings_what_it_quotes(dingtalk, read, replied, quote, files):
-    text = {"content": "this?", "isReplyMsg": True, "repliedMsg": replied}
+@pytest.mark.parametrize("kind", ["text", "reply", "richText"])
+async def test_a_reply_brings_what_it_quotes(dingtalk, read, kind, replied, quote, files):
+    reply = {"isReplyMsg": True, "repliedMsg": replied}
+    rich = {"content": reply | {"richText": [{"text": "this?"}]}}
+    plain = {"text": reply | {"content": "this?"}}
 
-    item = await read(dingtalk.post(OWNER, "text", text=text))
+    item = await read(dingtalk.post(OWNER, kind, **rich if kind == "richText" else plain))
 
     assert (item.text, item.quote, len(item.files)) == ("this?", quote, files)
 
