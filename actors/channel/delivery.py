@@ -109,10 +109,9 @@ class _Courier:
         parts = self._platform.split(head.message)
         if len(parts) > 1:
             self._start(head.route, partial(self._ledger.ask, Split(head.id, head.attempt, parts)))
-        elif delay_s := self._pacer.delay_s(head.route):
+        elif delay_s := self._pacer.admit(head):
             return delay_s
         else:
-            self._pacer.take(head.route)
             self._start(head.route, partial(self._attempt, replace(head, message=parts[0])))
         return None
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import trio
 
-from holdfast.protocol.records import Record, Route, room_of
+from holdfast.protocol.records import Delivery, Record, Route, room_of
 
 
 class Rate(Record, frozen=True):
@@ -49,6 +49,12 @@ class Pacer:
         self._full_at = {other: at for other, at in self._full_at.items() if at > now}
         self._full_at[room] = self._each(room).after_taking(self._full_at.get(room, now), now)
         self._overall_full_at = self._overall.after_taking(self._overall_full_at, now)
+
+    def admit(self, delivery: Delivery) -> float:
+        """Take a token for it, or else say how long it must still wait."""
+        if not (delay_s := self.delay_s(delivery.route)):
+            self.take(delivery.route)
+        return delay_s
 
     def take_spare(self, route: Route) -> bool:
         """For what can be left out: only from a full bucket, so that no answer waits for it."""

@@ -2,7 +2,7 @@
 
 from holdfast.actors.channel.pacing import Pacer, Rate
 from holdfast.actors.dingtalk.places import Places
-from holdfast.protocol.records import Route
+from holdfast.protocol.records import Delivery
 
 TWENTY_A_MINUTE = Rate(per_s=15 / 60, burst=5)
 APP_RATE = Rate(per_s=15, burst=5)
@@ -14,11 +14,8 @@ class DingTalkPacer(Pacer):
         self._places = places
         self._robot = Pacer(overall=TWENTY_A_MINUTE)
 
-    def delay_s(self, route: Route) -> float:
-        robot_s = 0 if self._places.webhook_of(route) else self._robot.delay_s(route)
-        return max(super().delay_s(route), robot_s)
-
-    def take(self, route: Route) -> None:
-        super().take(route)
-        if not self._places.webhook_of(route):
-            self._robot.take(route)
+    def admit(self, delivery: Delivery) -> float:
+        route = delivery.route
+        if self._places.webhook_of(route) and not delivery.message.document:
+            return super().admit(delivery)
+        return self.delay_s(route) or self._robot.admit(delivery) or super().admit(delivery)

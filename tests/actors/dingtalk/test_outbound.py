@@ -10,7 +10,7 @@ from holdfast.actors.dingtalk.pacing import DingTalkPacer
 from holdfast.actors.dingtalk.places import Places
 from holdfast.protocol import config_channels
 from holdfast.protocol.clock import now_ms
-from holdfast.protocol.records import Button, InputKind, Message
+from holdfast.protocol.records import Button, Delivery, Document, InputKind, Message
 from tests.actors.channel.counter import open_counter
 from tests.actors.channel.test_markdown import answer
 from tests.simulators.dingtalk import DingTalk
@@ -175,17 +175,22 @@ async def test_without_a_card_a_question_says_what_to_type(dingtalk, tmp_path, t
     assert (sent.kind, sent.text) == ("text", QUESTION.text)
 
 
-async def test_the_robot_sends_twenty_a_minute_and_holds_up_no_webhook(autojump_clock):
+@pytest.mark.parametrize("file", [None, Document("a")], ids=["cold chats", "files"])
+async def test_the_robot_sends_twenty_a_minute_and_holds_up_no_webhook(autojump_clock, file):
+    def to(chat, document=None):
+        return Delivery(1, f"dingtalk:{chat}", Message("", document=document), True, 0, 0)
+
     places = Places(config_channels.DingTalk())
-    places.note("dingtalk:warm", "cid==", "https://example.org", now_ms() + 3_600_000)
+    for chat in ["warm", *(range(60) if file else ())]:
+        places.note(to(chat).route, "cid==", "https://example.org", now_ms() + 3_600_000)
     pacer, times = DingTalkPacer(places), []
-    for number in range(60):
-        await trio.sleep(pacer.delay_s(route := f"dingtalk:cold{number}"))
-        pacer.take(route)
+    for chat in range(60):
+        while delay_s := pacer.admit(to(chat, file)):  # noqa: ASYNC110
+            await trio.sleep(delay_s)
         times.append(trio.current_time())
 
     assert max(sum(start <= at <= start + 60 for at in times) for start in times) == 20
-    assert pacer.delay_s("dingtalk:warm") == 0
+    assert pacer.admit(to("warm")) == 0
 
 
 def test_files_go_to_dingtalks_own_host_only_with_its_api():
