@@ -12,6 +12,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from markdown_it import MarkdownIt
+from markdown_it.rules_inline import StateInline, emphasis
 from markdown_it.token import Token
 from markdown_it.tree import SyntaxTreeNode
 from msgspec.structs import replace
@@ -45,8 +46,21 @@ class _Parser(MarkdownIt):
         return link
 
 
+def _emphasis(state: StateInline, silent: bool) -> bool:
+    """CommonMark wants a space beside bold that ends in punctuation, and Chinese has no spaces."""
+    start = state.pos
+    if not emphasis.tokenize(state, silent):
+        return False
+    before, after = state.src[start - 1 : start] or " ", state.src[state.pos : state.pos + 1] or " "
+    if state.src[start : state.pos] == "**" and _width(before + after) > 2:
+        for delimiter in state.delimiters[-2:]:
+            delimiter.open, delimiter.close = not after.isspace(), not before.isspace()
+    return True
+
+
 _parser = _Parser("commonmark", {"html": False}).enable(["table", "strikethrough"])
 _parser.disable(["entity", "reference", "lheading", "text_join"])
+_parser.inline.ruler.at("emphasis", _emphasis)
 
 
 class _Run(NamedTuple):

@@ -17,6 +17,8 @@ from holdfast.protocol.records import Message, Span, Style
 _MARKS = {Style.BOLD: "**", Style.ITALIC: "*", Style.STRIKE: "~~"}
 # An underscore within a word marks nothing, and an address that keeps it is still linked.
 _SPECIAL = re.compile(r"[\\`*~<\[\]|$]|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])|:(?=[A-Z]\w*:)")
+# What is emphasised of a span: all but the spaces at its ends, or else but the punctuation too.
+_CORES = (re.compile(r"\S(.*\S)?"), re.compile(r"[^\W_](.*[^\W_])?"))
 _OPENS_BLOCK = re.compile(r"\A((?:\d{1,9}[.)] +)*)([#>+=-])")
 _parser = MarkdownIt("commonmark").enable("strikethrough")
 
@@ -55,17 +57,21 @@ def _prose(message: Message, start: int, end: int) -> str:
 
 
 def _line(text: str, spans: Sequence[Span]) -> str:
-    line = "".join(_runs(text, spans))
-    if any(span.style in _MARKS for span in spans) and _shown(line) != _shown(_escaped(text)):
-        # CommonMark cannot say everything, such as emphasis that ends in a colon within a word.
-        line = "".join(_runs(text, [span for span in spans if span.style not in _MARKS]))
+    marked = [span for span in spans if span.style in _MARKS]
+    others = [span for span in spans if span.style not in _MARKS]
+    # CommonMark cannot say everything, such as emphasis that ends in a colon before a letter.
+    for core in _CORES if marked else ():
+        line = "".join(_runs(text, [*others, *(_trimmed(span, text, core) for span in marked)]))
+        if _shown(line) == _shown(_escaped(text)):
+            break
+    else:
+        line = "".join(_runs(text, others))
     body = line.lstrip(" \t")
     indent = "\N{NO-BREAK SPACE}" * len(line[: len(line) - len(body)].expandtabs(4))
     return _OPENS_BLOCK.sub(lambda found: found[1] + _entity(found[2]), indent + body)
 
 
 def _runs(text: str, spans: Sequence[Span]) -> Iterator[str]:
-    spans = [_trimmed(span, text) if span.style in _MARKS else span for span in spans]
     edges = sorted({0, len(text), *(at for span in spans for at in (span.start, span.end))})
     marks: list[str] = []
     for start, end in itertools.pairwise(edges):
@@ -89,10 +95,9 @@ def _runs(text: str, spans: Sequence[Span]) -> Iterator[str]:
     yield from reversed(marks)
 
 
-def _trimmed(span: Span, text: str) -> Span:
-    covered = text[span.start : span.end]
-    start = span.end - len(covered.lstrip())
-    return Span(span.style, start, start + len(covered.strip()))
+def _trimmed(span: Span, text: str, core: re.Pattern[str]) -> Span:
+    found = core.search(text, span.start, span.end)
+    return Span(span.style, *found.span()) if found else Span(span.style, span.start, span.start)
 
 
 def _escaped(text: str) -> str:

@@ -47,15 +47,16 @@ def to_fitting_parts(
     message: Message, limits: Limits, fits: Callable[[Message], bool]
 ) -> list[Message]:
     """The same where markup makes a part grow: one that does not fit is cut smaller."""
-    parts = to_parts(message, limits)
-    if limits.text_units < 2 * SMALLEST_UNITS:
-        return parts
-    half = replace(limits, text_units=limits.text_units // 2, span_bytes=limits.span_bytes // 2)
-    return [
-        piece
-        for part in parts
-        for piece in ([part] if fits(part) else to_fitting_parts(part, half, fits))
-    ]
+    fitting: list[Message] = []
+    for part in to_parts(message, limits):
+        if limits.text_units <= SMALLEST_UNITS or fits(part):
+            fitting.append(part)
+            continue
+        # With half, two cuts that each fall a little short would leave a crumb for a third message.
+        text_units = max(min(units(part.text), limits.text_units) * 2 // 3, SMALLEST_UNITS)
+        smaller = replace(limits, text_units=text_units, span_bytes=limits.span_bytes * 2 // 3)
+        fitting += to_fitting_parts(part, smaller, fits)
+    return fitting
 
 
 def plainer(part: Message) -> Message | None:

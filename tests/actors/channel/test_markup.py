@@ -31,6 +31,7 @@ def test_a_client_shows_the_text_and_nothing_else(text):
     [
         ("# Title\n\n*a* **b** ~~c~~ `d`", "**Title**\n\n*a* **b** ~~c~~ `d`"),
         ("**a *b* `c` d**", "**a *b*** `c` **d**"),
+        ("**注意。**这是", "**注意**。这是"),
         ("one\ntwo\n\n> three", "one  \ntwo\n\n> three"),
         ("1. one\n2. two", "1. one  \n2. two"),
         ("````py\n```\n````\nafter", "````py\n```\n````\n\nafter"),
@@ -53,6 +54,14 @@ def test_a_part_fits_however_much_markup_makes_it_grow(forms, piece):
     assert all(map(forms.fits, parts))
     assert visible("".join(part.text for part in parts)) == visible(whole.text)
     assert to_fitting_parts(parts[0], forms.LIMITS, forms.fits) == parts[:1]
+
+
+def test_a_part_that_markup_makes_too_long_leaves_no_crumbs():
+    whole = render(answer("**a** " + ("word " * 10 + "<> ") * 64))
+
+    parts = to_fitting_parts(whole, dingtalk.LIMITS, lambda part: len(part.text) < 3000)
+
+    assert [len(part.text) > 1000 for part in parts] == [True, True]
 
 
 def test_where_a_file_has_no_caption_its_buttons_stay_with_the_text():
