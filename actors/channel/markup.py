@@ -19,7 +19,7 @@ _MARKS = {Style.BOLD: "**", Style.ITALIC: "*", Style.STRIKE: "~~"}
 _SPECIAL = re.compile(r"[\\`*~<\[\]|$]|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])|:(?=[A-Z]\w*:)")
 # What is emphasised of a span: all but the spaces at its ends, or else but the punctuation too.
 _CORES = (re.compile(r"\S(.*\S)?"), re.compile(r"[^\W_](.*[^\W_])?"))
-_OPENS_BLOCK = re.compile(r"\A((?:\d{1,9}[.)] +)*)([#>+=-])")
+_OPENS_BLOCK = re.compile(r"\A((?:\d{1,9}[.)][ \t]+)*)([#>+=-])")
 _parser = MarkdownIt("commonmark").enable("strikethrough")
 
 

@@ -23,7 +23,7 @@ SUMMARY_CHARS = 60
 BUTTONS_PER_ROW = 2
 TEXT_ELEMENT = "text"
 
-_MENTION = r"(?i)<at\s"
+_MENTION = r"(?i)<at\b"
 _WITHIN_TAG = re.compile("(?<=<)[A-Za-z/]")
 _POST_STYLES = {Style.BOLD: "bold", Style.ITALIC: "italic", Style.STRIKE: "lineThrough"}
 

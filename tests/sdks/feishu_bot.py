@@ -90,11 +90,17 @@ def tidy_up(message):
 def on_message(data):
     message = data.event.message
     content = json.loads(message.content)
+    if message.message_type == "interactive":
+        return
     if message.message_type == "file":
         return_file(message, content)
     elif message.parent_id:
-        found = ask(api.im.v1.message.get, im.GetMessageRequest, message_id=message.parent_id)
-        reply(message, f"{found.data.items[0].sender.id} wrote {found.data.items[0].body.content}")
+        names = {"card_msg_content_type": "user_card_content", "with_sender_name": True}
+        found = ask(
+            api.im.v1.message.get, im.GetMessageRequest, message_id=message.parent_id, **names
+        )
+        (quoted,) = found.data.items
+        reply(message, f"{quoted.sender.sender_name} wrote {quoted.body.content}")
     elif errand := {"card": stream_card, "tidy": tidy_up}.get(content["text"]):
         errand(message)
     else:

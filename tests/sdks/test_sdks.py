@@ -83,12 +83,15 @@ def test_feishus_sdk_pings_joins_parts_and_replies_in_a_thread(feishu):
     feishu.wait_until(lambda: feishu.pings)
 
 
-def test_feishus_sdk_looks_up_a_quoted_message(feishu):
-    quoted = feishu.say(feishu.stranger, "first", group=feishu.group).payload["message"]
+def test_feishus_sdk_looks_up_a_quoted_card(feishu):
+    card = {"text": "first"}
+    quoted = feishu.post(feishu.stranger, "interactive", card, group=feishu.group).payload[
+        "message"
+    ]
     answer_to(
         feishu, feishu.say(feishu.owner, "?", group=feishu.group, parent_id=quoted["message_id"])
     )
-    assert feishu.texts(feishu.group)[-1] == f"{feishu.stranger} wrote {quoted['content']}"
+    assert feishu.texts(feishu.group)[-1] == f"Name {feishu.stranger} wrote {json.dumps(card)}"
 
 
 def test_feishus_sdk_downloads_and_uploads_a_file(feishu):

@@ -32,6 +32,7 @@ def test_a_client_shows_the_text_and_nothing_else(text):
         ("# Title\n\n*a* **b** ~~c~~ `d`", "**Title**\n\n*a* **b** ~~c~~ `d`"),
         ("**a *b* `c` d**", "**a *b*** `c` **d**"),
         ("**注意。**这是", "**注意**。这是"),
+        ("a\n2) \t> b", "a  \n2) \t&#62; b"),
         ("one\ntwo\n\n> three", "one  \ntwo\n\n> three"),
         ("1. one\n2. two", "1. one  \n2. two"),
         ("````py\n```\n````\nafter", "````py\n```\n````\n\nafter"),

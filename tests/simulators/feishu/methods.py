@@ -116,7 +116,7 @@ class Methods(Simulator):
         is_in_full = call.query.get("card_msg_content_type") == "user_card_content"
         if message["msg_type"] == "interactive" and not is_in_full:
             message = message | {"body": {"content": json.dumps(CARD_STUB)}}
-        if call.query.get("with_sender_name") == "true":
+        if call.query.get("with_sender_name", "").lower() == "true":
             sender = message["sender"]
             message = message | {"sender": sender | {"sender_name": f"Name {sender['id']}"}}
         return done(items=[{"message_id": message_id, "deleted": False, **message}])
