@@ -75,6 +75,7 @@ class HostPaths:
         self.log = self.root / "holdfast.log"
         self.history = self.root / "chat-history"
         self.agents = self.root / "agents"
+        self.replaced = self.root / "replaced"  # by restores
         self.control = Socket(self.root / "run", "control")
         self.events = Socket(self.root / "run", "events")
 

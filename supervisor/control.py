@@ -99,9 +99,12 @@ class Control:
 
     async def _carry_out(self, request: control.ControlRequest) -> object:
         if isinstance(request, control.ChatRequest):
-            asker = self._asker(request.asker, self._agent(request.agent))
-            if isinstance(request, Purge) and request.asker.chat == MAILBOX:
-                asker = replace(asker, chat=MAILBOX)  # the letters, and not the chat that they join
+            agent_name, chat = self._agent(request.agent), request.asker.chat or ""
+            if isinstance(request, Purge) and ":" in chat:
+                # As it is: its channel may be gone, and letters are not the chat that they join.
+                asker = replace(self._asker(Asker(), agent_name), chat=chat)
+            else:
+                asker = self._asker(request.asker, agent_name)
             return await self._forward(replace(request, asker=asker))
         if isinstance(request, control.LedgerRequest):
             return await self._forward(request)

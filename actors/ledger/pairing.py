@@ -43,13 +43,19 @@ def live_codes(books: Books) -> dict[str, str]:
     )
 
 
+def forget_lapsed(books: Books) -> bool:
+    """True if there were any."""
+    lapsed = f"DELETE FROM pairings WHERE expires_ms <= ? AND NOT ({_PAIRED}) RETURNING 1"
+    return bool(books.rows(lapsed, books.now_ms))
+
+
 @transaction
 def offer_pairing(request: OfferPairing, books: Books) -> None:
     route, sender, name = books.one(
         "SELECT route, sender, name FROM receipts WHERE id = ?", request.receipt
     )
     person = person_of(route, sender)
-    books.run(f"DELETE FROM pairings WHERE expires_ms <= ? AND NOT ({_PAIRED})", books.now_ms)
+    forget_lapsed(books)
     is_known = books.row("SELECT 1 FROM pairings WHERE person = ?", person)
     if is_known or len(live_codes(books)) >= LIVE_CODES:
         return

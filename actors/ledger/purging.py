@@ -3,6 +3,8 @@
 import hashlib
 from collections.abc import Callable
 
+from msgspec.structs import replace
+
 from holdfast.actors.ledger import (
     deliveries,
     erasing,
@@ -17,7 +19,7 @@ from holdfast.actors.ledger import (
 from holdfast.actors.ledger.books import Books, conflict, transaction
 from holdfast.actors.ledger.erasing import DELIVERED, FINISHED, room
 from holdfast.protocol import topics
-from holdfast.protocol.messages.retention import Purge, Tally
+from holdfast.protocol.messages.retention import Place, Purge, Tally
 from holdfast.protocol.paths import HostPaths
 from holdfast.protocol.records import CLI, MAILBOX, Route, channel_of, room_of
 from holdfast.protocol.routing import GUEST, is_guest
@@ -39,32 +41,50 @@ def _within(column: str) -> str:
 
 @transaction
 def purge(request: Purge, books: Books) -> Tally:
-    chat, (stage, after) = request.asker.chat, request.resume_at
+    chat, place = request.asker.chat, request.resume_at
+    stage, after = place.stage, place.after
     if chat is None or stage < 0:
         raise conflict("name the chat to purge")
+    if place.since is None:
+        place = replace(place, since=books.value("SELECT max(id) FROM audit WHERE id > 0") or 0)
+    onwards = Place(stage + 1, 0, place.since)
     first_name = chat if "/" in chat else rooms.chat_of(books, chat)
     names = list(dict.fromkeys((chat, first_name)))  # a group may have had another id
     walks = [(name, *walk) for name in names for walk in _WALKS]
     if stage > len(walks):
-        is_busy = books.row("SELECT 1 FROM chores WHERE receipt IS NULL LIMIT 1")
-        return Tally(resume_at=request.resume_at if is_busy else None)
+        return _await_files(books, place)
     if request.erase and not after and not _stop_agents(books, names):
-        return Tally(resume_at=request.resume_at)
+        return Tally(resume_at=place)
     if stage == len(walks):
-        return _rest(books, request, names)
+        if request.erase:
+            _erase_rest(books, names, request.asker.person)
+        return Tally(resume_at=onwards if request.erase else None)
     name, among, condition, handle = walks[stage]
     rows = books.rows(
         f"SELECT rowid, {condition} FROM {among} AND rowid > ?3 ORDER BY rowid LIMIT {STEP}",
         *(name, room_of(name), after),
     )
     counts = handle(books, [row for row, is_meant in rows if is_meant], request.erase)
-    return Tally(**counts, resume_at=(stage, rows[-1][0]) if len(rows) == STEP else (stage + 1, 0))
+    following = replace(place, after=rows[-1][0]) if len(rows) == STEP else onwards
+    return replace(Tally(resume_at=following), **counts)
+
+
+def _await_files(books: Books, place: Place) -> Tally:
+    if books.row("SELECT 1 FROM chores WHERE receipt IS NULL LIMIT 1"):
+        return Tally(resume_at=place)
+    paths = books.column(
+        "SELECT DISTINCT detail ->> 'path' FROM audit WHERE id > ? AND event = 'file.not_erased'",
+        place.since,
+    )
+    return Tally(not_erased=tuple(paths[:STEP]))
 
 
 def _homes(books: Books, names: list[Route]) -> dict[int, Route]:
+    """Its own conversation, its topics' after a slash, and each person's after an at sign."""
     query = (
         "SELECT conversation, route FROM routes "
-        "WHERE route = ?1 OR (route > ?1 || '/' AND route < ?1 || '0')"
+        "WHERE route = ?1 OR (route > ?1 || '/' AND route < ?1 || '0') "
+        "OR (route > ?1 || '@' AND route < ?1 || 'A')"
     )
     return dict(row for n in names for home in (n, GUEST + n) for row in books.rows(query, home))
 
@@ -170,10 +190,8 @@ _WALKS: tuple[tuple[str, str, Handler], ...] = (
 )
 
 
-def _rest(books: Books, request: Purge, names: list[Route]) -> Tally:
+def _erase_rest(books: Books, names: list[Route], by: str) -> None:
     """Its memory, its files, and its sessions, which are not brought back again."""
-    if not request.erase:
-        return Tally()
     for conversation, home in _homes(books, names).items():
         books.update("conversations", conversation, goal=None, park_cause=None, park_retry_ms=None)
         books.run(
@@ -188,7 +206,6 @@ def _rest(books: Books, request: Purge, names: list[Route]) -> Tally:
     if channel_of(names[0]) == CLI:
         erasing.erase_file(books, str(HostPaths(books.launch.state_dir).history))
     books.run("UPDATE ledger SET unscrubbed = 1")
-    books.attest("chat.purged", names[0], request.asker.person)
+    books.attest("chat.purged", names[0], by)
     books.queue_changed()
     books.wake(topics.DISPATCHER)
-    return Tally(resume_at=(request.resume_at[0] + 1, 0))

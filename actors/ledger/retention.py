@@ -5,7 +5,7 @@ What is not yet finished, or not for long enough, is noted and looked at again.
 
 from collections.abc import Callable
 
-from holdfast.actors.ledger import erasing, guests
+from holdfast.actors.ledger import erasing, guests, pairing
 from holdfast.actors.ledger.books import Books, transaction
 from holdfast.actors.ledger.erasing import DELIVERED, FINISHED, TRACES
 from holdfast.protocol import timetable
@@ -37,6 +37,8 @@ def erode(request: Erode, books: Books) -> bool:
     books.run("DELETE FROM spending WHERE day < ?", first_day)
     books.run("DELETE FROM bursts WHERE last_ms < ?", books.now_ms - DAY_MS)
     guests.forget_visits(books)
+    if pairing.forget_lapsed(books):
+        books.run("UPDATE ledger SET unscrubbed = 1")
     return False
 
 
@@ -50,7 +52,7 @@ def _walk(books: Books, name: str, query: str, erase: Eraser, keep_ms: int) -> i
     cutoff_ms = books.now_ms - keep_ms
     last = books.value("SELECT last_id FROM erosion WHERE name = ?", name) or 0
     rows = books.column(
-        "SELECT id FROM retained WHERE name = ? AND until_ms <= ? LIMIT ?", name, books.now_ms, STEP
+        "SELECT id FROM retained WHERE name = ? AND used_ms <= ? LIMIT ?", name, cutoff_ms, STEP
     )
     for row, at_ms in books.rows(f"{query} ORDER BY 1 LIMIT ?", last, STEP):
         if cutoff_ms < at_ms <= books.now_ms + DAY_MS:  # one from a wrong clock stops nothing
@@ -61,8 +63,9 @@ def _walk(books: Books, name: str, query: str, erase: Eraser, keep_ms: int) -> i
         if (used_ms := erase(books, row, cutoff_ms)) is None:
             books.run("DELETE FROM retained WHERE name = ? AND id = ?", name, row)
         else:
-            until_ms = min(used_ms, books.now_ms) + keep_ms
-            books.run("REPLACE INTO retained VALUES (?, ?, ?)", name, row, until_ms)
+            books.run(
+                "REPLACE INTO retained VALUES (?, ?, ?)", name, row, min(used_ms, books.now_ms)
+            )
     return len(rows)
 
 

@@ -15,13 +15,22 @@ class Scrub(Request[None], frozen=True):
     agent: str | None = None
 
 
+class Place(Record, frozen=True):
+    """How far a purge has come."""
+
+    stage: int = 0
+    after: int = 0  # a row of that stage
+    since: int | None = None  # the audit's last row when it began
+
+
 class Tally(Record, frozen=True):
     inputs: int = 0
     messages: int = 0
     files: int = 0
     unfinished: int = 0  # inputs and messages that wait or are held, and are called off
     schedules: int = 0
-    resume_at: tuple[int, int] | None = None  # None once it is done
+    not_erased: tuple[str, ...] = ()  # paths
+    resume_at: Place | None = None  # None once it is done
 
 
 class Purge(Request[Tally], frozen=True):
@@ -29,5 +38,5 @@ class Purge(Request[Tally], frozen=True):
 
     asker: Asker
     erase: bool = False
-    resume_at: tuple[int, int] = (0, 0)
+    resume_at: Place = Place()
     agent: str | None = None

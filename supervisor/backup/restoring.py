@@ -45,7 +45,7 @@ def restore(archive: Archive, agents: Mapping[str, Agent], paths: HostPaths) -> 
                 name: _prepare(archive, name, agent, paths, stage / name)
                 for name, agent in agents.items()
             }
-            (shelf := paths.root / "replaced").mkdir(0o700, exist_ok=True)
+            (shelf := paths.replaced).mkdir(0o700, exist_ok=True)
             aside = Path(tempfile.mkdtemp(prefix=time.strftime("%Y%m%d-%H%M%S-"), dir=shelf))
             for name in agents:
                 _exchange(stage / name, paths.agent(name), aside / name)

@@ -9,11 +9,12 @@ from msgspec.structs import asdict
 
 from holdfast.actors.words.phrases import count
 from holdfast.protocol.client import Client
-from holdfast.protocol.messages.retention import Purge, Scrub
+from holdfast.protocol.messages.retention import Place, Purge, Scrub
+from holdfast.protocol.paths import HostPaths
 from holdfast.protocol.records import Asker, Route
 from holdfast.supervisor.cli.exits import Exit, Quit
 from holdfast.supervisor.cli.options import Target, agent_option, json_option, target_options, utf8
-from holdfast.supervisor.cli.output import show, show_json
+from holdfast.supervisor.cli.output import note, show, show_json
 
 PATIENCE_S = 120  # for its agent to end, and for the scheduler to remove the files
 
@@ -31,10 +32,20 @@ def purge(target: Target, chat: Route, yes: bool, agent: str | None, as_json: bo
     messages that were sent already are not touched.
     """
     with Client(target.state_dir) as client:
-        total = _walk(client, chat, agent, erase=False)
+        total, left = _walk(client, chat, agent, erase=False)
+        if not total.total():
+            raise Quit(
+                Exit.FAILED,
+                f"There is no record of {chat}, so nothing was erased. "
+                "A chat is named as in telegram:1001 or site:42.",
+            )
         if yes:
-            _walk(client, chat, agent, erase=True)
+            _, left = _walk(client, chat, agent, erase=True)
             client.call(Scrub(thoroughly=True, agent=agent))
+    if (replaced := HostPaths(target.state_dir).replaced).exists():
+        note(f"{replaced} has the state from before a restore, which no purge touches.")
+    if left:
+        raise Quit(Exit.FAILED, f"All is erased but this, which you must remove: {' '.join(left)}")
     if as_json:
         show_json({"chat": chat, "erased": yes, **total})
         return
@@ -48,9 +59,12 @@ def purge(target: Target, chat: Route, yes: bool, agent: str | None, as_json: bo
         show(f"To do it: holdfast purge {shlex.quote(chat)} --yes{flags}")
 
 
-def _walk(client: Client, chat: Route, agent: str | None, *, erase: bool) -> Counter[str]:
+def _walk(
+    client: Client, chat: Route, agent: str | None, *, erase: bool
+) -> tuple[Counter[str], tuple[str, ...]]:
+    """The counts, and the paths that could not be removed."""
     total: Counter[str] = Counter()
-    place: tuple[int, int] | None = (0, 0)
+    place: Place | None = Place()
     deadline = time.monotonic() + PATIENCE_S
     while place:
         step = client.call(Purge(Asker(chat), erase, place, agent))
@@ -65,4 +79,4 @@ def _walk(client: Client, chat: Route, agent: str | None, *, erase: bool) -> Cou
         else:
             time.sleep(0.05)
         place = step.resume_at
-    return total
+    return total, step.not_erased

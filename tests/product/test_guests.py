@@ -30,10 +30,14 @@ def test_a_guest_is_denied_copied_and_purged_from_every_byte(host, profile, tele
     assert "run as holdfast's own user" in host.log.read_text()
 
     assert "This would erase" in host.cli("purge", f"telegram:{STRANGER}").stdout
+    mistyped = host.cli("purge", STRANGER, "--yes")
+    assert (mistyped.returncode, "no record of" in mistyped.stderr) == (1, True)
     assert files_with(host.state_dir, "xyzzy")
+    (host.state_dir / "replaced").mkdir()
     purged = host.cli("purge", f"telegram:{STRANGER}", "--yes")
 
     assert purged.returncode == 0, purged.stderr
+    assert "from before a restore" in purged.stderr
     assert not files_with(host.state_dir, "xyzzy")
     assert not own.exists()
 

@@ -225,12 +225,12 @@ CREATE TABLE erosion (
 ) STRICT, WITHOUT ROWID;
 
 CREATE TABLE retained (
-    name      TEXT NOT NULL,
-    id        INTEGER NOT NULL,
-    until_ms  INTEGER NOT NULL,
+    name     TEXT NOT NULL,
+    id       INTEGER NOT NULL,
+    used_ms  INTEGER NOT NULL,
     PRIMARY KEY (name, id)
 ) STRICT, WITHOUT ROWID;
-CREATE INDEX retained_until ON retained (name, until_ms);
+CREATE INDEX retained_by_use ON retained (name, used_ms);
 
 -- Group talk that was not for the bot, and the turn that got it as context.
 CREATE TABLE overheard (

@@ -3,7 +3,7 @@
 from holdfast.actors.ledger.erasing import paths_of
 from holdfast.actors.scheduler import carry_out
 from holdfast.protocol.messages.memory import NextChores
-from holdfast.protocol.messages.retention import Erode, Purge, Scrub
+from holdfast.protocol.messages.retention import Erode, Place, Purge, Scrub
 from holdfast.protocol.records import Asker
 
 DAY_S = 24 * 3600
@@ -31,7 +31,7 @@ def age(bot, days):
 
 def purge(bot, chat, erase=True):
     """Returns each step's tally."""
-    steps, place = [], (0, 0)
+    steps, place = [], Place()
     while place:
         steps.append(bot.ask(Purge(Asker(chat), erase, place)))
         if steps[-1].resume_at == place:

@@ -221,6 +221,44 @@ def test_what_is_held_running_or_undelivered_is_kept_and_ages_from_its_end(bot):
     assert bot.column(texts) == []
 
 
+def test_a_shorter_retention_also_holds_for_what_a_longer_one_had_put_off(bot):
+    bot.say(FRIEND, MARKER)
+    bot.run()
+    age(bot, 31)
+    bot.sent()
+
+    bot.reconfigure(retention_days=1)
+    age(bot, 2)
+
+    assert files_with(bot.state_dir) == []
+
+
+def test_the_name_of_a_stranger_who_was_offered_a_code_goes_too(start):
+    bot = start(telegram="pairing = true")
+    bot.say(MEMBER, "hello", name=MARKER)
+    assert bot.column("SELECT name FROM pairings") == [MARKER]
+    bot.sent()
+
+    age(bot, 31)
+
+    assert files_with(bot.state_dir) == []
+
+
+def test_a_topics_purge_takes_its_guests_directories_and_no_other_topics(bot):
+    files = []
+    for topic in (f"{GROUP}/7", f"{GROUP}/70"):
+        bot.call(MEMBER, MARKER, topic)
+        bot.run()
+        files.append(Path(bot.agent.for_guest(bot.orders.guest).cwd, "notes"))
+        write(files[-1])
+        bot.kill_sessions()
+
+    purge(bot, f"{GROUP}/7")
+
+    assert [file.exists() for file in files] == [False, True]
+    assert bot.column("SELECT session_id FROM generations") == [None, "s"]
+
+
 def test_retention_can_be_switched_off(start):
     bot = start(agent="retention_days = 0")
     talk(bot)
@@ -263,6 +301,7 @@ def test_a_link_that_an_agent_leaves_in_place_of_its_copies_leads_the_eraser_now
 
     assert files_with(bot.state_dir) == [kept]
     assert "cannot be" in bot.last().text
+    assert purge(bot, CHAT)[-1].not_erased == (f"{bot.agent.cwd}/.holdfast/1",)
 
 
 def test_erasing_reads_no_table_from_end_to_end(start):
@@ -288,7 +327,7 @@ def test_erasing_reads_no_table_from_end_to_end(start):
         for sql, values in statements.items()
         if re.match(r"\s*(SELECT|UPDATE|DELETE)", sql)
         for *_, detail in bot.db.execute(f"EXPLAIN QUERY PLAN {sql}", values)
-        if re.match(r"SCAN (?!ledger|CONSTANT|moves|leases|chores$)|SEARCH \w+$", detail)
+        if re.match(r"SCAN (?!ledger|CONSTANT|moves|leases|pairings|chores$)|SEARCH \w+$", detail)
         or ("rowid>?)" in detail and " INDEX " not in detail and "rowid > ?3" in sql)
     }
     assert not scans, "\n".join(map(str, scans.items()))
