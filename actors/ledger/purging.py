@@ -27,6 +27,7 @@ from holdfast.protocol.states import ReceiptState
 
 STEP = 100  # rows
 
+_LITERAL = "replace(replace(replace(?1, '[', '[[]'), '*', '[*]'), '?', '[?]')"  # for GLOB
 _ENDS = {ReceiptState.RECEIVED: ReceiptState.REFUSED, ReceiptState.HELD: ReceiptState.DISCARDED}
 
 Handler = Callable[[Books, list[int], bool], dict[str, int]]
@@ -183,7 +184,7 @@ _WALKS: tuple[tuple[str, str, Handler], ...] = (
         "outbox INDEXED BY outbox_quoting WHERE (channel = 'mail' OR key GLOB 'copy:outgoing:*' "
         "OR (NOT is_answer AND message GLOB '*[a-z]:[^ \"]*'))",
         f"{room('route')} != ?2 AND iif(NOT is_answer AND channel != 'mail', "
-        f"message GLOB '* ' || ?1 || '[^0-9A-Za-z]*', ?1 = '{MAILBOX}')",
+        f"message GLOB '* ' || {_LITERAL} || '[^0-9A-Za-z_-]*', ?1 = '{MAILBOX}')",
         _messages,
     ),
     (f"audit_texts WHERE {room('route')} = ?2", _within("route"), _texts),

@@ -1,5 +1,6 @@
 """The website's files: questions, copies and results."""
 
+from json import JSONDecodeError
 from typing import Annotated, Literal
 
 import msgspec
@@ -48,7 +49,10 @@ def to_input(folder: str, data: bytes, digest: bytes) -> Input:
     """Raises `ValueError`, with the cause."""
     if len(data) > ENVELOPE_BYTES:
         raise ValueError(f"it is larger than {ENVELOPE_BYTES} bytes")
-    text = compact_json(load_object(data.removeprefix(BOM)))  # to JavaScript, 7.0 is 7
+    try:
+        text = compact_json(load_object(data.removeprefix(BOM)))  # to JavaScript, 7.0 is 7
+    except (JSONDecodeError, UnicodeDecodeError) as error:
+        raise ValueError(f"it is not JSON in UTF-8: {error}") from None
     envelope: _Question | _Copy
     if folder == QUESTIONS:
         envelope, kind, name = msgspec.json.decode(text, type=_Question), InputKind.TEXT, None

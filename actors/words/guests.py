@@ -39,7 +39,7 @@ def withheld(text: str) -> Message:
 def copy_of_input(route: str, name: str | None, text: str, *, is_question: bool) -> Message:
     who = f" {quote(name)}" if name else ""
     head = f"Guest{who} in {route} asks:" if is_question else f"In {route}, {name}:"
-    return _copy(head, text or "(a file)")
+    return _copy(head, text or ("(a file)" if is_question else "(no text)"))
 
 
 def copy_of_answer(route: str, text: str) -> Message:

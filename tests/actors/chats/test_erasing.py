@@ -259,6 +259,17 @@ def test_a_topics_purge_takes_its_guests_directories_and_no_other_topics(bot):
     assert bot.column("SELECT session_id FROM generations") == [None, "s"]
 
 
+@pytest.mark.parametrize(
+    "name", ["telegram:*", "telegram:100?", "telegram:[0-9]002", "telegram:10"]
+)
+def test_a_chats_name_is_no_pattern_for_the_owners_notices_of_others(bot, name):
+    a_failure_that_parks(bot)
+
+    purge(bot, name)
+
+    assert any(f"{CHAT} is standing still" in text for text in bot.texts())
+
+
 def test_retention_can_be_switched_off(start):
     bot = start(agent="retention_days = 0")
     talk(bot)

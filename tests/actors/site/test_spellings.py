@@ -21,9 +21,10 @@ def test_a_whole_number_may_have_a_point_and_a_file_a_byte_order_mark():
         ("", "it is empty"),
         (QUESTION.replace(":7", ":NaN"), "NaN is not a number"),
         (QUESTION.replace(":7", ":7.5"), "conversation_id"),
+        (QUESTION.replace("}", ",}"), "not JSON.*line 1"),
         ("[" * 60_000, "nested too deeply"),
     ],
-    ids=["empty", "nan", "fraction", "deep"],
+    ids=["empty", "nan", "fraction", "comma", "deep"],
 )
 def test_a_broken_file_is_refused_with_its_cause(text, cause):
     with pytest.raises(ValueError, match=cause):
