@@ -117,6 +117,7 @@ class Child:
             if self._stopping:
                 break
             self._restarts += 1
+            self._asked_to_exit = False
         self._become(ActorState.STOPPED)
 
     async def run_once(self, epoch: int) -> None:
@@ -161,7 +162,8 @@ class Child:
             processes.send_signal(self._process, signal.SIGKILL)
 
     async def _live(self, epoch: int) -> None:
-        self._asked_to_exit = self.is_fatal = False
+        config = self._home.config
+        self.is_fatal = False
         self.started_ms = now_ms()
         if self._afresh:
             self.succeeded_ms, self._afresh = None, False
@@ -173,20 +175,20 @@ class Child:
             log.error("actor.not_started", agent=self.agent, actor=self.name, error=str(error))
             return
         with self._lifeline:
-            await self._tell(self._launch(epoch))
-            if self._stopping:
+            await self._tell(self._launch(config, epoch))
+            if self._asked_to_exit:  # before there was a process to ask
                 await self._tell(Stop())
-            await self._listen(self._lifeline)
+            is_hung = await self._listen(self._lifeline, config.heartbeat_timeout_s)
             # Its pipe has closed or it has hung; either way it must not outlive this point.
             with trio.move_on_after(0.5):
                 await self._exit.came.wait()
             self.kill()
             await self._exit.came.wait()
         self._process = self._lifeline = None
-        self._note_exit(self._exit)
+        silence = f"was killed, having been silent for {config.heartbeat_timeout_s:g} s"
+        self._note_exit(self._exit, silence if is_hung else str(self._exit))
 
-    def _launch(self, epoch: int) -> Launch:
-        config = self._home.config
+    def _launch(self, config: Config, epoch: int) -> Launch:
         agent = config.agents[self.agent]
         return Launch(
             sender=Sender(self._home.run, self.name, epoch),
@@ -197,10 +199,10 @@ class Child:
             heartbeat_s=config.heartbeat_timeout_s / MISSED_BEATS,
         )
 
-    async def _listen(self, lifeline: trio.socket.SocketType) -> None:
+    async def _listen(self, lifeline: trio.socket.SocketType, timeout_s: float) -> bool:
+        """Until the actor's end. True if it hung."""
         # Missed beats are counted, not timed, so that a supervisor which was itself frozen does
         # not blame its children.
-        timeout_s = self._home.config.heartbeat_timeout_s
         missed = 0
         while missed < MISSED_BEATS:
             missed += 1
@@ -210,11 +212,12 @@ class Child:
                 except ConnectionResetError:
                     continue  # it left a frame unread; its own last words are still there
                 if frame is None:
-                    return
+                    return False
                 missed = 0
                 self._hear(frame)
         log.error("actor.hung", agent=self.agent, actor=self.name, silent_s=timeout_s)
         self.kill()
+        return True
 
     async def _next_frame(self, lifeline: trio.socket.SocketType) -> Heartbeat | Fatal | None:
         """A log line is no sign of life: a task that never yields can write them too."""
@@ -239,9 +242,9 @@ class Child:
             with suppress(OSError, trio.ClosedResourceError):  # it has died, which `_listen` sees
                 await self._lifeline.send(encode(frame))
 
-    def _note_exit(self, end: Exit) -> None:
+    def _note_exit(self, end: Exit, how: str) -> None:
         if not self.is_fatal:
-            self.trouble = str(end) if end.status else None
+            self.trouble = how if end.status else None
         if self.trouble:
             log.warning("actor.exited", agent=self.agent, actor=self.name, cause=self.trouble)
         self._announce("actor.exited", status=end.status)

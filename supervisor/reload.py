@@ -5,6 +5,8 @@ only the actor that needs it, in that actor's launch.
 """
 
 import os
+import shutil
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -12,7 +14,7 @@ from typing import TYPE_CHECKING
 import trio
 from msgspec.structs import replace
 
-from holdfast.protocol.config import Config
+from holdfast.protocol.config import Agent, Config
 from holdfast.protocol.config_file import load_config
 from holdfast.protocol.config_isolation import weaknesses
 from holdfast.protocol.config_tables import ConfigError, naming
@@ -20,6 +22,9 @@ from holdfast.protocol.frames import Code, Refusal
 from holdfast.protocol.log import log
 from holdfast.protocol.messages.control import ActorState, Reloaded
 from holdfast.protocol.paths import HostPaths
+from holdfast.protocol.presets import PRESETS
+from holdfast.protocol.records import Route
+from holdfast.protocol.routing import GUEST
 from holdfast.supervisor import changes
 from holdfast.supervisor.child import Child
 from holdfast.supervisor.control import LEDGER_S
@@ -50,7 +55,7 @@ async def reload(host: "Host", origin: Handover, meant: str | None) -> Reloaded:
         log.error("config.refused", cause=str(error))
         raise Refusal(Code.INVALID, str(error)) from None
     log.info("config.reloaded", changed=",".join(changed))
-    return replace(result, warnings=list(weaknesses(new, file)))
+    return replace(result, warnings=[*weaknesses(new, file), *_missing_programs(new)])
 
 
 def _file(origin: Handover, meant: str | None) -> Path:
@@ -77,6 +82,26 @@ async def _read(file: Path, origin: Handover) -> Config:
     raise ConfigError((), f"It, or a file that it names, could not be read within {READ_S} s.")
 
 
+def _missing_programs(config: Config) -> Iterator[str]:
+    """No mistake, since one may be installed later; but until then it answers nobody."""
+    for name, agent in config.agents.items():
+        profiles = [agent.placed(None, project) for project in (None, *agent.projects)]
+        if agent.guests:
+            profiles.append(agent.for_guest(Route(GUEST)))
+        for program in sorted({_program(each) for each in profiles if not _is_found(each)}):
+            yield f"The program {program} of {name} was not found. Its messages will wait."
+
+
+def _program(agent: Agent) -> str:
+    return (agent.command or PRESETS[str(agent.preset)].command)[0]
+
+
+def _is_found(agent: Agent) -> bool:
+    program = _program(agent)
+    sought = str(Path(agent.cwd, program)) if "/" in program else program
+    return shutil.which(sought, path=agent.env.get("PATH")) is not None
+
+
 def _check_reach(old: Config, new: Config) -> None:
     if new.state_dir != old.state_dir:
         raise ConfigError(("state_dir",), f"has changed. {RESTART}")
@@ -95,21 +120,22 @@ def _make_room(config: Config, agent: str) -> None:
 async def _try(host: "Host", old: Config, new: Config, changed: list[str]) -> Reloaded:
     """Sessions and new agents come last, so that going back never has to undo them."""
     failing = {child for child in host.children() if child.state is ActorState.FAILING}
-    await host.watchers.fit(new)
-    stopped, renewed = await _switch(host, old, new)
-    if broken := await _casualty([child for child in renewed if child not in failing]):
-        problem = f"does not work: its {broken.name} actor cannot run. {broken.trouble}"
-        await _switch(host, new, old)
-        await host.watchers.fit(old)
-        raise ConfigError(("agents", broken.agent), problem)
-
     sessions = unchanged = 0
+    await host.watchers.fit(new)
+    async with host.sessions.starts:
+        stopped, renewed = await _switch(host, old, new)
+        if broken := await _casualty([child for child in renewed if child not in failing]):
+            problem = f"does not work: its {broken.name} actor cannot run. {broken.trouble}"
+            await _switch(host, new, old)
+            await host.watchers.fit(old)
+            raise ConfigError(("agents", broken.agent), problem)
+        for agent in old.agents:
+            if "session" in changes.concerned(old, new, agent):
+                replaced, kept = await _outdate(host, agent)
+                sessions, unchanged = sessions + replaced, unchanged + kept
     for agent in new.agents:
         if agent not in old.agents:
             renewed += await host.add_agent(agent)
-        elif "session" in changes.concerned(old, new, agent):
-            replaced, kept = await _outdate(host, agent)
-            sessions, unchanged = sessions + replaced, unchanged + kept
     return Reloaded(
         changed, [c.status() for c in renewed], [c.status() for c in stopped], sessions, unchanged
     )

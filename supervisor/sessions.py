@@ -35,6 +35,7 @@ class Sessions:
         self._paths = HostPaths(home.config.state_dir)
         self._seats: dict[tuple[str, int], Seat] = {}
         self._closing = False
+        self.starts = trio.Lock()  # while a reload holds it, no session starts
 
     @property
     def children(self) -> list[Child]:
@@ -101,13 +102,15 @@ class Sessions:
 
     async def _find_place(self, seat: Seat) -> bool:
         """Wait until the host's own `max_processes` has room, first come first served."""
-        limit = self._home.config.max_processes
-        while not self._closing:
+        while True:
+            async with self.starts:
+                limit = self._home.config.max_processes
+            if self._closing:
+                return False
             if limit is None or list(self._seats.values()).index(seat) < limit:
                 return True
             await self._make_room(seat, limit)
             await trio.sleep(CROWDED_RECHECK_S)
-        return False
 
     async def _make_room(self, waiting: Seat, limit: int) -> None:
         with trio.move_on_after(RECHECK_S):  # one agent's ledger may be down

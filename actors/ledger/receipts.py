@@ -25,6 +25,7 @@ from holdfast.protocol.messages.channel import Receive
 from holdfast.protocol.messages.dispatch import Decide, Query
 from holdfast.protocol.messages.errands import BeginErrand
 from holdfast.protocol.records import (
+    CLI,
     MAILBOX,
     HoldReason,
     Input,
@@ -34,7 +35,7 @@ from holdfast.protocol.records import (
     channel_of,
     person_of,
 )
-from holdfast.protocol.routing import is_guest, route_input
+from holdfast.protocol.routing import GUEST, Role, is_guest, route_input
 from holdfast.protocol.states import ReceiptState
 
 BURST_MS = 60 * 1000
@@ -96,11 +97,15 @@ def _store(books: Books, item: Input) -> int:
     return receipt
 
 
-def _target(books: Books, item: Input) -> Route:
+def _place(books: Books, item: Input) -> tuple[Role | None, Route]:
     access = books.launch.access.get(channel_of(item.route))
     group = rooms.group_of(books, item.route) if item.shared else None
     is_paired = pairing.is_paired(books, person_of(item.route, item.sender))
-    role, target = route_input(item, books.launch.agent, access, group, is_paired=is_paired)
+    return route_input(item, books.launch.agent, access, group, is_paired=is_paired)
+
+
+def _target(books: Books, item: Input) -> Route:
+    role, target = _place(books, item)
     return (_named_target(books, item) if item.shared and role else None) or target
 
 
@@ -190,6 +195,19 @@ def _is_in_burst(books: Books, route: Route, request: Decide) -> bool:
     )
     books.run("REPLACE INTO bursts VALUES (?, ?, ?)", route, request.reason, books.now_ms)
     return last_ms is not None and books.now_ms - last_ms < BURST_MS
+
+
+def cancel_unwelcome(books: Books) -> None:
+    """A waiting message passed the gates of its day. The settings may have closed them since."""
+    waiting = "state = 'queued' AND decision IS NULL AND kind = 'text' AND target NOT GLOB ?"
+    for route, sender, shared in books.rows(
+        f"SELECT DISTINCT route, sender, shared FROM receipts WHERE {waiting}", f"{GUEST}*"
+    ):
+        item = Input("", "", route, sender, "", shared=bool(shared))
+        if channel_of(route) in books.launch.access and not _place(books, item)[0]:
+            theirs = f"{waiting} AND route = ? AND sender = ?"
+            inputs = queues.select(books, theirs, f"{GUEST}*", route, sender)
+            queues.cancel(books, inputs, "not_allowlisted", Route(CLI))
 
 
 def blame_oldest_arrival(books: Books) -> None:

@@ -25,6 +25,7 @@ from holdfast.protocol.states import LeaseState
 def begin_run(books: Books) -> None:
     run = books.launch.sender.run
     mailbox.note_delivery_mode(books)
+    receipts.cancel_unwelcome(books)
     if books.value("SELECT run FROM ledger") == run:
         return
     books.run("UPDATE ledger SET run = ?, draining = 0; DELETE FROM epochs", run)

@@ -1,9 +1,12 @@
 """`holdfast reload` on a running host."""
 
+from concurrent.futures import ThreadPoolExecutor
+
+import psutil
 import pytest
 
 from holdfast.protocol.frames import Refusal
-from tests.rig.host import OWNER, STRANGER, as_toml
+from tests.rig.host import FRIEND, OWNER, STRANGER, as_toml
 from tests.simulators.telegram import Telegram
 
 
@@ -119,3 +122,56 @@ def test_a_reload_adds_an_agent_and_moves_a_channel_whose_secret_stays_hidden(ho
         assert agents.turn("two").process is agents.turn("one").process
         assert bot.token not in str([process.environ() for process in host.tree()])
         assert bot.token not in host.log.read_text()
+
+
+def test_the_waiting_messages_of_somebody_who_is_removed_never_run(host, telegram, agents):
+    host.start()
+    for person in (OWNER, FRIEND):
+        telegram.say(person, f"work for {person}")
+        agents.turn(f"work for {person}")
+        telegram.wait_for(person, "Queued", after=telegram.say(person, f"next for {person}"))
+
+    host.agent["telegram"]["allowed_users"].remove(FRIEND)
+    reload(host)
+
+    telegram.wait_for(FRIEND, "not read by the agent")
+    for person in (OWNER, FRIEND):
+        agents.turn(f"work for {person}").end("finished")
+        telegram.wait_for(person, "finished")
+    telegram.wait_for(OWNER, f"echo: next for {OWNER}")
+    cancelled = host.column("SELECT text FROM receipts WHERE reason = 'not_allowlisted'")
+    assert cancelled == [f"next for {FRIEND}"]
+
+
+def test_no_session_starts_with_settings_that_are_then_refused(host, agents):
+    host.start(env={"MODEL": "small"})
+    frozen = psutil.Process(host.pid("scheduler"))
+    frozen.suspend()  # so the reload waits here, with the new settings on trial
+    host.agent |= {"env": {"MODEL": "refused"}, "mail": {"dir": f"{host.file}/box"}}
+
+    with ThreadPoolExecutor() as pool:
+        reloading = pool.submit(reload, host)
+        host.wait_until(lambda: host.actors("dispatcher")[0].restarts)
+        host.call("send", "hello")
+        host.wait_until(lambda: host.column("SELECT id FROM leases"))
+        frozen.resume()
+        assert "actor cannot run" in str(reloading.exception())
+
+    assert agents.turn("hello").process.environment["MODEL"] == "small"
+
+
+def test_a_raised_max_processes_frees_those_who_wait_and_a_lost_program_is_named(host, agents):
+    host.settings["max_processes"] = 1
+    host.start()
+    host.call("send", "work", conversation="one")
+    agents.turn("work")
+    host.call("send", "second", conversation="two")
+    host.wait_until(lambda: host.column("SELECT id FROM outbox"))
+
+    host.settings["max_processes"] = 2
+    assert reload(host).warnings == []
+    agents.turn("second")
+
+    host.agent["command"] = ["no-such-agent"]
+    (warning,) = reload(host).warnings
+    assert "no-such-agent of main was not found" in warning

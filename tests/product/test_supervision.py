@@ -4,12 +4,14 @@ import json
 import os
 import signal
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 
 import psutil
 import pytest
 
 from holdfast.actors.processes import MARKER_VARIABLE, Process, Tree, identify
 from holdfast.actors.words.turns import CROWDED
+from holdfast.protocol.client import Client
 from tests.rig.host import OWNER, is_alive
 
 
@@ -93,7 +95,23 @@ def test_a_hung_actor_is_replaced(host, telegram):
 
     telegram.wait_for(OWNER, "echo: hello")
     assert not is_alive(hung)
-    assert "actor.hung" in host.log.read_text()
+    assert "having been silent for 2 s" in host.log.read_text()
+
+
+def test_a_restart_that_meets_a_starting_actor_returns(host):
+    host.start()
+    (server,) = [process for process in host.tree() if process.name() == "hf-forkserver"]
+    server.suspend()
+    host.kill("scheduler")
+    host.wait_until(lambda: host.actors("scheduler")[0].state == "starting")
+
+    with Client(host.state_dir) as client, ThreadPoolExecutor() as pool:
+        client.connect()
+        restarting = pool.submit(client.restart, "scheduler")
+        host.cli("status")  # meanwhile the request arrives
+        server.resume()
+
+        assert [actor.state for actor in restarting.result()] == ["running"]
 
 
 def test_a_second_host_is_refused_and_the_first_serves_on_even_in_a_long_path(host):
