@@ -17,6 +17,9 @@ from holdfast.protocol.paths import HostPaths
 
 SUCCESS_NEWS_MS = 10_000
 
+# Made before the fork, so that all actors share what msgspec works out about a configuration.
+_decode_launch = msgspec.msgpack.Decoder(Launch).decode
+
 
 class CannotRun(Exception):
     """The actor cannot go on until a person mends the cause that this names."""
@@ -112,7 +115,7 @@ def read_launch(lifeline: socket.socket) -> Launch | None:
     """None if the supervisor has died first."""
     lifeline.setblocking(True)
     packet = lifeline.recv(PACKET_BYTES)
-    return msgspec.msgpack.decode(packet, type=Launch) if packet else None
+    return _decode_launch(packet) if packet else None
 
 
 async def _live(plain: socket.socket, actor: Actor, run: Run) -> None:

@@ -102,6 +102,12 @@ def result_of(request: Request[R], response: Reply | Failure) -> R:
     return result
 
 
+def prepare_decoders() -> None:
+    """Build now, for each request that has been imported, what its first answer would need."""
+    for kind in Request.__subclasses__():
+        _result_decoder(kind)
+
+
 @functools.cache
 def _result_decoder(kind: Any) -> msgspec.msgpack.Decoder[Any]:
     (base,) = (base for base in kind.__orig_bases__ if get_origin(base) is Request)

@@ -25,7 +25,26 @@ def preload(actors: list[str], *modules: str) -> None:
 
     for module in (*(ENTRIES[actor] for actor in actors), *modules):
         importlib.import_module(module)
+    _rehearse()
     gc.freeze()  # or each child's first collection would copy every page
+
+
+def _rehearse() -> None:
+    """Do once, in shared pages, what each actor would otherwise do in copies of its own.
+
+    Python rewrites code that runs often, so even running trio's loop writes to its pages.
+    """
+    import trio
+
+    from holdfast.protocol.frames import prepare_decoders
+
+    async def spin() -> None:
+        for _ in range(20):
+            async with trio.open_nursery() as nursery:
+                nursery.start_soon(trio.sleep, 1e-6)
+
+    prepare_decoders()
+    trio.run(spin)
 
 
 def serve(requests: socket.socket) -> NoReturn:

@@ -60,3 +60,20 @@ print(*sys.modules)
 
     assert "holdfast.actors.ledger.desk" in loaded
     assert not [name for name in loaded if re.search("doctor|backup|restoring|snapshots", name)]
+
+
+def test_preloading_leaves_nothing_that_a_fork_would_spoil():
+    script = """
+import os, signal, sys
+from holdfast.supervisor import forkserver, roster
+def holdings():
+    handlers = [signal.getsignal(number) for number in (signal.SIGINT, signal.SIGCHLD)]
+    files = os.listdir("/proc/self/fd"), signal.set_wakeup_fd(-1)
+    return handlers, files, os.listdir("/proc/self/task"), sys.get_asyncgen_hooks()
+print(holdings())
+forkserver.preload(list(roster.ENTRIES), "holdfast.supervisor.host")
+print(holdings())
+"""
+    before, after = subprocess.check_output([sys.executable, "-c", script], text=True).splitlines()
+
+    assert after == before
