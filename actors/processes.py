@@ -5,7 +5,6 @@ counts as part of an agent's tree only on proof: it descends from a member, it w
 its start time, or it carries the tree's random marker in its environment.
 """
 
-import ctypes
 import os
 import secrets
 import signal
@@ -19,23 +18,11 @@ from typing import NamedTuple
 import msgspec
 import trio
 
+from holdfast.protocol import kernel
+
 MARKER_VARIABLE = "HOLDFAST_TREE"
 TERM_S = 2.0
 KILL_S = 3.0
-
-_PR_SET_NAME, _PR_SET_CHILD_SUBREAPER = 15, 36
-_libc = ctypes.CDLL(None, use_errno=True)
-
-
-def become_subreaper() -> None:
-    """Have orphaned descendants come to this process, where they would go to init."""
-    if _libc.prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0):
-        raise OSError(ctypes.get_errno(), "cannot become a subreaper")
-
-
-def set_name(name: str) -> None:
-    """What `top` and `ps -e` call this process."""
-    _libc.prctl(_PR_SET_NAME, name.encode(), 0, 0, 0)
 
 
 class Process(NamedTuple):
@@ -67,10 +54,10 @@ def identify(pid: int) -> Process | None:
 
 def send_signal(process: Process, number: signal.Signals) -> None:
     with suppress(ProcessLookupError, PermissionError):
-        handle = os.pidfd_open(process.pid)
+        handle = kernel.pidfd_open(process.pid)
         try:
             if identify(process.pid) == process:  # checked with the handle open, so no reuse
-                signal.pidfd_send_signal(handle, number)
+                kernel.pidfd_send_signal(handle, number)
         finally:
             os.close(handle)
 

@@ -88,12 +88,20 @@ def _offered() -> dict[str, Tool]:
     return {name: TOOLS[name] for name in os.environ["HOLDFAST_TOOLS"].split()}
 
 
+def _memory_file() -> int:
+    """Some builds of Python have no `os.memfd_create`."""
+    import ctypes  # only now, as most conversations call no tool
+
+    descriptor: int = ctypes.CDLL(None).memfd_create(b"call", 0)
+    return descriptor
+
+
 def _ask_session(request: dict[str, str], *files: int) -> str:
     packet = json.dumps(request, ensure_ascii=False).encode(errors="replace")
     try:
         with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as line:
             line.connect(f"\0{sys.argv[1]}")
-            with os.fdopen(os.memfd_create("call"), "wb") as call:  # it may exceed a packet
+            with os.fdopen(_memory_file(), "wb") as call:  # it may exceed a packet
                 call.write(packet)
                 call.flush()
                 socket.send_fds(line, [b"?"], [call.fileno(), *files])

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import trio
 
 from holdfast.actors.processes import Reaper
+from holdfast.protocol.kernel import memory_file
 from holdfast.protocol.log import log
 from holdfast.protocol.messages.control import HostStatus, Problem
 from holdfast.supervisor.child import Household
@@ -91,9 +92,7 @@ async def run_command(command: tuple[str, ...], outage: Outage, reaper: Reaper) 
         "HOLDFAST_PART": outage.problem.part,
     }
     try:
-        with os.fdopen(os.memfd_create("alert"), "w+b") as text:
-            text.write(f"{outage.text}\n".encode(errors="replace"))
-            text.seek(0)
+        with memory_file(f"{outage.text}\n".encode(errors="replace")) as text:
             process = subprocess.Popen(  # noqa: ASYNC220
                 command,
                 stdin=text,

@@ -60,7 +60,7 @@ def serve(requests: socket.socket) -> NoReturn:
 
 
 def _serve(requests: socket.socket) -> None:
-    from holdfast.actors.processes import set_name
+    from holdfast.protocol.kernel import set_name
 
     set_name("hf-forkserver")
     requests.set_inheritable(False)
@@ -98,7 +98,7 @@ def _fork_again(lifeline: socket.socket, reporting: int) -> NoReturn:
 
 def _be_actor(lifeline: socket.socket) -> int:
     from holdfast.actors import runloop
-    from holdfast.actors.processes import set_name
+    from holdfast.protocol.kernel import set_name
     from holdfast.supervisor.roster import ENTRIES
 
     gc.enable()

@@ -8,6 +8,7 @@ from typing import NoReturn
 import msgspec
 
 from holdfast.protocol.config import Config
+from holdfast.protocol.kernel import memory_file
 from holdfast.protocol.records import Record
 from holdfast.supervisor import roster
 
@@ -21,15 +22,13 @@ class Handover(Record, frozen=True):
 
 def give(handover: Handover, environment: Mapping[str, str]) -> NoReturn:
     """`environment`, which all later processes inherit, must hold no secret."""
-    descriptor = os.memfd_create("holdfast", 0)
-    with open(descriptor, "wb", closefd=False) as file:
-        file.write(msgspec.msgpack.encode(handover))
+    file = memory_file(msgspec.msgpack.encode(handover))
+    os.set_inheritable(file.fileno(), True)
     actors = sorted(roster.needed_by(handover.config))
-    arguments = ["-P", "-m", "holdfast.supervisor.boot", str(descriptor), *actors]
+    arguments = ["-P", "-m", "holdfast.supervisor.boot", str(file.fileno()), *actors]
     os.execve(sys.executable, [sys.executable, *arguments], environment)
 
 
 def take(descriptor: int) -> Handover:
     with open(descriptor, "rb") as file:
-        file.seek(0)
         return msgspec.msgpack.decode(file.read(), type=Handover)

@@ -10,11 +10,11 @@ from functools import partial
 import trio
 import zmq
 
-from holdfast.actors.processes import set_name
 from holdfast.actors.words.phrases import duration
 from holdfast.protocol import topics
 from holdfast.protocol.config_tables import ConfigError
 from holdfast.protocol.frames import Code, Refusal, Sender
+from holdfast.protocol.kernel import set_name
 from holdfast.protocol.link import Ledger, open_ledger
 from holdfast.protocol.lock import take_lock
 from holdfast.protocol.log import log, start_logging

@@ -13,6 +13,7 @@ import trio
 
 from holdfast.actors import processes
 from holdfast.actors.processes import Census, Exit, Process, Reaper
+from holdfast.protocol.kernel import become_subreaper
 
 ANSWER_S = 30
 
@@ -28,7 +29,7 @@ class Spawner:
                 requests.dup()
             )
         self._server_exit = self.reaper.expect(self._server_pid)
-        processes.become_subreaper()
+        become_subreaper()
         # A shell may leave children to what it executes, and init inherits everybody's orphans.
         children = {child.pid for child in Census().children(os.getpid())}
         self._only_own_children = os.getpid() != 1 and children <= {self._server_pid}

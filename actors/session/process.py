@@ -17,6 +17,7 @@ from holdfast.actors.session.acp import mend
 from holdfast.actors.session.outfit import Outfit
 from holdfast.actors.session.rpc import Connection
 from holdfast.protocol.config import Agent
+from holdfast.protocol.kernel import become_subreaper
 from holdfast.protocol.log import log, redact
 
 STDERR_BYTES = 8192
@@ -45,7 +46,7 @@ class AgentProcess:
     @asynccontextmanager
     async def owning(self) -> AsyncIterator[None]:
         """Whatever `start` starts inside this block has ended when the block is left."""
-        processes.become_subreaper()
+        become_subreaper()
         self._reaper = Reaper()
         async with trio.open_nursery() as self._nursery:
             await self._nursery.start(self._reaper.run)
