@@ -67,6 +67,8 @@ def _message(said: Said, number: int | None, attachments: Path) -> list[str]:
     if said.job:
         return [_firing(said, said.job), defused(said.text)]
     blocks = [_note(f"from {_speaker(said)}")] if said.sender else []
+    if said.is_guests and not blocks:  # an agent obeys its own commands at a prompt's very start
+        blocks.append(_note("from a guest"))
     if said.postmark:
         blocks.append(_postmark(said.postmark))
     if quote := said.quote:

@@ -5,6 +5,7 @@ import json
 
 import pytest
 
+from holdfast.actors.session.content import content_of
 from holdfast.actors.site.envelopes import COPIES, QUESTIONS, result_of, to_input
 from holdfast.protocol.messages.channel import Receive
 from holdfast.protocol.messages.host import ListHolds, ListLeases
@@ -54,11 +55,13 @@ def test_questions_that_share_a_turn_get_one_result_and_one_copy_of_it(bot):
     assert sum(text.startswith("The answer in site:7") for text in bot.texts()) == 2
 
 
-def test_a_visitors_text_is_never_a_command(bot):
+def test_a_visitors_text_is_a_command_neither_for_holdfast_nor_for_the_agent(bot):
     put(bot, "q", "/site close")
+    bot.begin()
 
-    assert bot.read() == [["/site close"]]
-    assert not bot.job.inputs[0].is_command
+    blocks = [block["text"] for block in content_of(bot.job, bot.state_dir, (), takes_images=False)]
+
+    assert blocks[:2] == ["[holdfast: from a guest]\n", "/site close"]
 
 
 def test_a_copy_wakes_no_agent(bot):
