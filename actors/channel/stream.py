@@ -59,7 +59,13 @@ class Wire(Protocol):
         """The URL for one connection, which is a credential. Raises `Failure`."""
 
     async def listen(self, socket: ClientConnection, hand_in: HandIn) -> None:
-        """Read frames, and return if the platform asks for a new connection."""
+        """Read frames, answer by `tell`, and return if the platform asks for a new connection."""
+
+
+async def tell(socket: ClientConnection, data: str | bytes) -> None:
+    """Send, unless it has closed. Only reading may end a socket: frames may still wait in it."""
+    with suppress(ConnectionClosed):
+        await socket.send(data)
 
 
 def unreadable(source: str, key: str, cause: str) -> Input:
@@ -99,8 +105,7 @@ async def _store(ledger: Ledger, pacer: Pacer, waiting: trio.MemoryReceiveChanne
             for push, item in zip(batch, inputs, strict=True):
                 if not item.shared:
                     pacer.credit(item.route)
-                with suppress(ConnectionClosed):
-                    await push.acknowledge()
+                await push.acknowledge()
 
 
 async def _translate(batch: list[Push]) -> list[Input]:

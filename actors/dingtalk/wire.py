@@ -6,7 +6,7 @@ from urllib.parse import urlencode
 from websockets.trio.client import ClientConnection
 
 from holdfast.actors.channel.calls import read_json, to_json
-from holdfast.actors.channel.stream import HandIn, Push
+from holdfast.actors.channel.stream import HandIn, Push, tell
 from holdfast.actors.dingtalk.api import Api, Shape
 from holdfast.actors.dingtalk.inbound import Inbound
 from holdfast.actors.dingtalk.shapes import Frame
@@ -68,4 +68,6 @@ class DingTalkWire:
 async def _acknowledge(socket: ClientConnection, frame: Frame, data: str, code: int = 200) -> None:
     headers = {"messageId": frame.headers.message_id, "contentType": "application/json"}
     message = "OK" if code == 200 else "not subscribed"
-    await socket.send(to_json({"code": code, "message": message, "headers": headers, "data": data}))
+    await tell(
+        socket, to_json({"code": code, "message": message, "headers": headers, "data": data})
+    )

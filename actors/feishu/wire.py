@@ -9,7 +9,7 @@ from msgspec import Struct, field
 from websockets.trio.client import ClientConnection
 
 from holdfast.actors.channel.calls import Failure, read_json, to_json
-from holdfast.actors.channel.stream import HandIn, Push
+from holdfast.actors.channel.stream import HandIn, Push, tell
 from holdfast.actors.feishu import frames
 from holdfast.actors.feishu.api import Api, Data
 from holdfast.actors.feishu.frames import Frame
@@ -61,7 +61,7 @@ class FeishuWire:
     async def listen(self, socket: ClientConnection, hand_in: HandIn) -> None:
         ping = frames.encode(Frame(self._service, frames.CONTROL, {"type": "ping"}))
         while True:
-            await socket.send(ping)
+            await tell(socket, ping)
             pinged = trio.current_time()
             while data := await _next(socket, pinged + self._settings.ping_s):
                 try:
@@ -93,4 +93,4 @@ async def _acknowledge(socket: ClientConnection, frame: Frame, came: float, is_t
     headers = frame.headers | {"biz_rt": str(round((trio.current_time() - came) * 1000))}
     answer = {"code": 200, "data": base64.b64encode(b"{}").decode() if is_tap else None}
     payload = to_json(answer).encode()
-    await socket.send(frames.encode(frame._replace(headers=headers, payload=payload)))
+    await tell(socket, frames.encode(frame._replace(headers=headers, payload=payload)))

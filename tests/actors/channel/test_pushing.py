@@ -47,9 +47,18 @@ async def test_a_silent_socket_is_replaced(platform, tmp_path, monkeypatch):
         assert platform.connections > 1
 
 
-async def test_what_was_read_is_stored_although_its_socket_has_closed(platform, tmp_path):
+async def test_what_was_read_is_stored_although_its_socket_has_closed(
+    platform, tmp_path, monkeypatch
+):
+    async def send_too_late(socket, data, send=stream.ClientConnection.send):
+        await socket.wait_closed()
+        await send(socket, data)
+
+    monkeypatch.setattr(stream.ClientConnection, "send", send_too_late)
     platform.pushes_again = False
     async with running_channel(CHANNELS[platform.name][0], table_of(platform), tmp_path):
+        for _ in range(2):  # DingTalk's pings; with Feishu it is the bot that pings
+            await run_sync(platform.send_frame, '{"type":"SYSTEM","headers":{"topic":"ping"}}')
         platform.say(platform.owner, "only once")
         await run_sync(platform.wait_until_read)
         platform.cut()
