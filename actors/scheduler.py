@@ -106,6 +106,8 @@ def carry_out(chore: Chore, paths: AgentPaths) -> EndChore:
                         unsent.unlink(missing_ok=True)
         return EndChore(chore.id, Message(""))
     except OSError as error:
-        return EndChore(chore.id, words.not_erased(chore.text, error), failed=True)
+        return EndChore(chore.id, words.not_erased(chore.text, error.strerror), failed=True)
+    except RecursionError:  # what an agent has built must not kill the scheduler at each start
+        return EndChore(chore.id, words.not_erased(chore.text, "Nested too deeply"), failed=True)
     except memory.Refused as refusal:
         return EndChore(chore.id, Message(str(refusal)), failed=True)

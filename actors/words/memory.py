@@ -38,8 +38,8 @@ def shown(text: str) -> Message:
     return Message(paragraphs(cut, text[-SHOWN_CHARS:].strip()) or empty)
 
 
-def not_erased(path: str, error: OSError) -> Message:
-    return Message(f"{path} is due to be erased, but cannot be: {error.strerror}. Remove it.")
+def not_erased(path: str, cause: str | None) -> Message:
+    return Message(f"{path} is due to be erased, but cannot be: {cause}. Remove it.")
 
 
 def not_given(cause: str) -> str:

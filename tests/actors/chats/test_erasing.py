@@ -1,17 +1,21 @@
 """Retention and purge: each place that a text gets to, searched for in every byte on disk."""
 
 import re
+import subprocess
+from contextlib import closing
 from pathlib import Path
 
+import apsw
 import pytest
 
-from holdfast.actors.ledger import purging
+from holdfast.actors.ledger import database, purging
 from holdfast.actors.ledger.erasing import paths_of
 from holdfast.protocol.frames import Refusal
 from holdfast.protocol.messages.approvals import Ask, AskPermission, Ruling
 from holdfast.protocol.messages.channel import BeginSend, EndSend, NextDeliveries, Unknown
 from holdfast.protocol.messages.files import BeginFetch, EndFetch, NextFetches, PostFile, Stored
 from holdfast.protocol.messages.host import ListHolds
+from holdfast.protocol.messages.retention import Erode
 from holdfast.protocol.messages.session import Deed, EndTurn, ReportProgress
 from holdfast.protocol.records import (
     Document,
@@ -24,7 +28,7 @@ from holdfast.protocol.records import (
     ToolCall,
 )
 from tests.actors.chats.conftest import FRIEND, GROUP, MEMBER, OWNER, guests_table
-from tests.actors.chats.erasure import MARKER, age, do_chores, files_with, purge
+from tests.actors.chats.erasure import DAY_S, MARKER, age, do_chores, files_with, purge
 
 CHAT, GUESTS = f"telegram:{FRIEND}", f"telegram:{MEMBER}"
 
@@ -185,6 +189,79 @@ def test_a_text_is_in_no_byte_after_its_purge_and_other_chats_keep_theirs(bot, s
 
     assert files_with(bot.state_dir) == []
     assert bot.column("SELECT 1 FROM receipts WHERE text = 'plugh'")
+
+
+def test_a_ledger_too_large_to_rebuild_is_overwritten_and_shrinks(bot, monkeypatch):
+    monkeypatch.setattr(database, "REBUILT_BYTES", 0)
+    for text in (MARKER, MARKER * 20_000):
+        bot.say(FRIEND, text)
+        bot.run()
+    bot.sent()
+    pages = bot.db.pragma("page_count")
+
+    age(bot, 31)
+
+    assert files_with(bot.state_dir) == []
+    assert bot.db.pragma("page_count") < pages
+
+
+@pytest.mark.parametrize("is_small", [True, False])
+def test_a_stale_copy_of_a_row_goes_by_age_or_in_a_large_ledger_by_a_purge(
+    bot, monkeypatch, is_small
+):
+    monkeypatch.setattr(database, "REBUILT_BYTES", database.REBUILT_BYTES * is_small)
+    talk(bot)
+    bot.db.pragma("secure_delete", False)  # to leave what SQLite can leave when it moves a row
+    bot.sent()
+
+    age(bot, 31)
+    assert bool(files_with(bot.state_dir)) != is_small
+
+    purge(bot, CHAT)
+    assert files_with(bot.state_dir) == []
+
+
+def test_a_purge_does_not_claim_success_while_a_reader_keeps_the_old_pages(bot):
+    talk(bot)
+    bot.db.set_busy_timeout(0)
+    with closing(apsw.Connection(bot.db.filename)) as reader, reader:
+        reader.execute("SELECT 1 FROM receipts").fetchall()
+        with pytest.raises(Refusal, match="still hold erased text"):
+            purge(bot, CHAT)
+
+    age(bot, 0)
+
+    assert files_with(bot.state_dir) == []
+
+
+def test_a_backlog_is_erased_in_small_steps_between_which_turns_run(bot):
+    bot.db.pragma("synchronous", "off")
+    for _ in range(60):
+        bot.say(FRIEND, f"/goal {MARKER}")
+    bot.sent()
+    bot.now_ms += 31 * DAY_S * 1000
+    left = "SELECT count(*) FROM receipts WHERE text GLOB '/goal*'"
+
+    assert bot.ask(Erode(), "scheduler")
+    assert bot.column(left) == [35]
+    bot.say(OWNER, "meanwhile")
+    assert bot.read() == [["meanwhile"]]
+
+    age(bot, 0)
+    assert bot.column(left) == [0]
+
+
+def test_a_guests_directory_too_deep_to_remove_is_named_and_stops_nothing(bot):
+    a_guest_and_the_copies(bot)
+    own = deepest = Path(bot.agent.for_guest(f"guest:{GUESTS}").cwd)
+    for _ in range(1100):
+        (deepest := deepest / "d").mkdir()
+
+    try:
+        left = purge(bot, GUESTS)[-1].not_erased
+        assert left == ((str(own),) if own.exists() else ())  # a newer Python can remove it
+    finally:
+        subprocess.run(["rm", "-rf", own], check=True)
 
 
 def test_an_erased_input_is_still_known_when_it_comes_again(bot):
