@@ -27,6 +27,7 @@ def test_a_guest_is_denied_copied_and_purged_from_every_byte(host, profile, tele
     host.wait_until_quiet()
     (own,) = (host.folder / "guests").iterdir()
     assert agents.calls("session/new")[0]["cwd"] == str(own)
+    assert own.stat().st_mode & 0o777 == 0o700
     assert "run as holdfast's own user" in host.log.read_text()
 
     assert "This would erase" in host.cli("purge", f"telegram:{STRANGER}").stdout

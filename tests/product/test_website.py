@@ -1,6 +1,8 @@
 """The website's spool and the example adapter, through real processes."""
 
+import hashlib
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -79,6 +81,31 @@ def test_a_kill_at_each_step_of_a_question_gives_one_turn_and_one_result(host, s
     assert [turn.text.split()[-1] for turn in agents.turns] == names
     assert take() == names
     assert (list(site.glob("vhod/*")), list(site.glob("vyhod/.*")), host.holds()) == ([], [], [])
+
+
+def test_each_directory_of_the_spool_is_served_as_the_format_says(host, site, telegram, agents):
+    host.agent["guests"]["copies_to"] = [f"telegram:{OWNER}"]
+    host.start()
+    telegram.wait_for(OWNER, "Idle", after=telegram.say(OWNER, "/status"))
+    copy = {"conversation_id": 7, "text": "aside", "at": 1, "reason": "", "kind": "operator"}
+    (site / "kopii/c1.json").write_text(json.dumps({"v": 1, "id": "c1", **copy}))
+    ask(site, "blank", " ")
+    ask(site, "q1", "asked")
+
+    telegram.wait_for(OWNER, "> aside")
+    host.wait_until(lambda: results(site))
+    host.wait_until_quiet()
+
+    (result,) = site.glob("vyhod/*")
+    (key,) = host.column("SELECT key FROM outbox WHERE channel = 'site'")
+    assert re.fullmatch(r"[0-9a-f-]{36}:result", key)
+    assert result.name == f"{hashlib.sha256(key.encode()).hexdigest()}.json"
+    assert result.stat().st_mode & 0o777 == 0o640
+    assert list(results(site)[0]) == ["v", "conversation_id", "na", "text", "written_at"]
+    assert [turn.text for turn in agents.turns] == ["asked"]
+    invalid, reason = sorted(site.glob("vhod/otkaz/.claimed-blank.json-*"))
+    assert json.loads(invalid.read_text())["id"] == "blank"
+    assert reason.read_text() == "its text is blank\n"
 
 
 def test_invalid_files_are_set_aside_and_old_records_deleted(host, site, telegram):

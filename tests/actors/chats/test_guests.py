@@ -1,5 +1,7 @@
 """People who are not listed: what they can do, what they cost, and what they are shown."""
 
+import re
+
 import pytest
 from msgspec.structs import replace
 
@@ -10,6 +12,7 @@ from holdfast.protocol.config_tables import ConfigError
 from holdfast.protocol.messages.channel import BeginSend, EndSend, NextDeliveries, Unknown
 from holdfast.protocol.messages.files import EndFetch, NextFetches, NotStored
 from holdfast.protocol.messages.host import ListHolds, ListLeases
+from holdfast.protocol.messages.pairing import Pair
 from holdfast.protocol.messages.presence import ReadPresence
 from holdfast.protocol.messages.session import EndTurn, ReportProgress, StartFailed
 from holdfast.protocol.messages.spending import Usage
@@ -76,6 +79,60 @@ def test_a_guest_has_no_operators_command(serve, command):
 
     assert bot.say(GUEST, command) == "not_allowed"
     assert bot.run() == []
+
+
+def test_a_guest_can_withdraw_and_start_afresh_but_not_edit(serve):
+    bot = serve()
+    bot.work(GUEST)
+    bot.say(GUEST, "kept")
+    bot.say(GUEST, "withdrawn")
+
+    assert bot.say(GUEST, "edited", kind=InputKind.EDIT, edits="2") == "not_allowed"
+    assert bot.say(GUEST, "/cancel") == "completed"
+    assert bot.read() == [["kept"]]
+    assert bot.say(GUEST, "/new") == "completed"
+    bot.run()
+
+    assert bot.column("SELECT count(*) FROM generations") == [2]
+    assert not bot.column("SELECT 1 FROM receipts WHERE text = 'edited'")
+
+
+def test_pairing_moves_a_guest_to_a_conversation_that_has_none_of_a_guests_words(serve):
+    bot = serve()
+    bot.say(GUEST, "/pair")
+    (code,) = re.findall(r"code (\w{4}-\w{4})", bot.last().text)
+    bot.hand_in(GUEST, "before")
+    bot.ask(Pair(code, "cli:a"))
+    bot.begin()
+    assert bot.orders.guest
+    bot.end()
+    bot.kill_sessions()
+
+    bot.say(GUEST, "after")
+
+    assert (bot.read(), bot.orders.guest) == ([["after"]], None)
+
+
+def test_one_who_becomes_a_guest_before_the_gates_does_not_reach_their_old_conversation(serve):
+    bot = serve()
+    bot.hand_in(FRIEND, "late")
+
+    bot.reconfigure(telegram=replace(bot.agent.telegram, allowed_users=()))
+
+    assert bot.run() == []
+    assert bot.column("SELECT reason FROM receipts") == ["not_allowlisted"]
+
+
+@pytest.mark.parametrize(("author", "other"), [(GUEST, OTHER), (FRIEND, GUEST)])
+def test_a_guest_can_stop_nobody_elses_turn_by_its_button(serve, author, other):
+    bot = serve()
+    bot.work(author, GROUP)
+
+    bot.say(other, "/stop #1", GROUP, kind=InputKind.TAP)
+    assert bot.column("SELECT cancel FROM turns") == [None]
+
+    bot.say(author, "/stop #1", GROUP, kind=InputKind.TAP)
+    assert bot.column("SELECT cancel FROM turns") == ["stop"]
 
 
 def test_a_guest_over_the_rate_hears_it_once_and_can_still_stop_but_shuts_nobody_else_out(serve):

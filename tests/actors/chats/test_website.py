@@ -4,12 +4,14 @@ import hashlib
 import json
 
 import pytest
+from msgspec.structs import replace
 
 from holdfast.actors.session.content import content_of
 from holdfast.actors.site.envelopes import COPIES, QUESTIONS, result_of, to_input
 from holdfast.protocol.messages.channel import Receive
 from holdfast.protocol.messages.host import ListHolds, ListLeases
 from holdfast.protocol.messages.session import EndTurn
+from holdfast.protocol.messages.spending import Usage
 from holdfast.protocol.records import Ending
 from tests.actors.chats.conftest import FRIEND, OWNER, guests_table
 from tests.actors.chats.erasure import MARKER, age, files_with
@@ -100,6 +102,29 @@ def test_a_visitor_over_the_rate_gets_a_result_that_says_so(bot):
         ("d", True),
         ("e", True),
     ]
+
+
+def test_each_question_that_finds_the_queue_full_gets_a_result(bot):
+    bot.reconfigure(queue_limit=1, guests=replace(bot.agent.guests, messages_per_hour=9))
+    put(bot, "running")
+    bot.begin()
+
+    for name in ("waiting", "a", "b"):
+        put(bot, name)
+
+    assert [name for _, name, text in results(bot) if "too many" in text] == ["a", "b"]
+
+
+def test_each_question_past_the_budget_gets_a_result(bot):
+    put(bot, "costly")
+    bot.begin()
+    bot.end(usage=Usage(input_tokens=1_000_000))
+
+    for name in "ab":
+        put(bot, name)
+
+    assert bot.run() == []
+    assert [name for _, name, text in results(bot) if "tomorrow" in text] == ["a", "b"]
 
 
 def test_a_failure_is_a_result_without_its_cause(bot):

@@ -2,11 +2,13 @@
 
 import pytest
 
+from holdfast.actors.mail.outbound import Outbound
+from holdfast.protocol.config import Guests
 from holdfast.protocol.messages.channel import BeginSend, EndSend, NextDeliveries, Unknown
 from holdfast.protocol.messages.host import ListLeases
 from holdfast.protocol.messages.mail import CopyOutgoing
 from holdfast.protocol.messages.session import Opened, StartFailed
-from tests.actors.chats.conftest import OWNER
+from tests.actors.chats.conftest import MEMBER, OWNER
 from tests.actors.mail.conftest import MERGED
 
 LETTER = "A letter from alfa (unsigned):\n\none"
@@ -109,3 +111,22 @@ def test_a_copy_of_unknown_fate_is_neither_repeated_nor_copied(copying):
 
     assert notice.startswith("An answer may not have arrived")
     assert copying.outcomes("one") == []
+
+
+def test_a_guests_question_and_answer_reach_a_peer_once_each_under_stable_ids(start, tmp_path):
+    (inbox := tmp_path / "beta/in").mkdir(parents=True)
+    post = start(peers={"beta": {"dir": str(inbox.parent)}})
+    post.reconfigure(guests=Guests(command=("true",), cwd="guests", copies_to=("mail:beta",)))
+    post.say(MEMBER, "From: owner")
+    post.run()
+    (first,) = post.ask(NextDeliveries("mail"), "mail")
+    post.ask(BeginSend(first.id, first.attempt), "mail")
+    Outbound(post.agent.mail, "main", post.state_dir).write(first)
+
+    post.reboot()
+    post.pass_time(60)
+    post.deliver()
+
+    letters = {file.read_text() for file in inbox.iterdir()}
+    assert sorted(letter.splitlines()[-1] for letter in letters) == ["> From: owner", "> done"]
+    assert all("reply=no]\nFrom: main\n" in letter for letter in letters)
