@@ -2,18 +2,20 @@
 
 import itertools
 from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import asynccontextmanager, contextmanager, suppress
 
 import trio
 import zmq
 
 from holdfast.protocol import frames
-from holdfast.protocol.frames import Code, Failure, R, Reply, Request, Sender
+from holdfast.protocol.frames import Code, Failure, R, Refusal, Reply, Request, Sender
+from holdfast.protocol.messages.host import Summarize
 from holdfast.protocol.paths import AgentPaths
 from holdfast.protocol.transport import Endpoint
 
 REPEAT_S = 0.5
 RECHECK_S = 5.0
+LARGE_BYTES = 16 * 1024
 
 
 class Bell:
@@ -52,10 +54,28 @@ class Ledger:
                 self._requests.send(frame)
                 with trio.move_on_after(REPEAT_S):
                     await answered.wait()
+                if len(frame) > LARGE_BYTES and not answered.is_set():
+                    await self._until_read(answered)
             return frames.result_of(request, self._responses[call_id])
         finally:
             del self._asking[call_id]
             self._responses.pop(call_id, None)
+
+    async def _until_read(self, answered: trio.Event) -> None:
+        """Copies of a large request would pile up in a queue, so a small one is repeated instead.
+
+        The ledger answers in order: once it has answered that one, the last copy is gone.
+        """
+
+        async def follow() -> None:
+            with suppress(Refusal):
+                await self.ask(Summarize())
+            nursery.cancel_scope.cancel()
+
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(follow)
+            await answered.wait()
+            nursery.cancel_scope.cancel()
 
     @contextmanager
     def listen(self, topic: bytes) -> Iterator[Bell]:
