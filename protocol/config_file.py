@@ -339,7 +339,10 @@ def _absolute(path: str, folder: Path, key: Key) -> str:
     if path.startswith("$"):
         raise ConfigError(key, "cannot use a variable. Write the path out, or start it with ~/.")
     try:
+        os.fsencode(path)
         # Links stay as they are: a virtual environment's python works only under its own name.
         return os.path.normpath(folder / Path(path).expanduser())
     except RuntimeError:
         raise ConfigError(key, "starts with the ~ of an unknown user. Write it out.") from None
+    except UnicodeEncodeError:
+        raise ConfigError(key, "has letters that this locale lacks. Set LC_ALL=C.UTF-8.") from None

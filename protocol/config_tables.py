@@ -16,7 +16,7 @@ from msgspec.structs import fields
 from holdfast.protocol.config import Config
 from holdfast.protocol.config_values import Table
 
-_TOKEN = re.compile(r"[0-9]+:[A-Za-z0-9_-]{3,}")
+_TOKEN = re.compile(r"(?<![0-9])[0-9]+:[A-Za-z0-9_-]{3,}")
 
 Key = tuple[str, ...]
 T = TypeVar("T", bound=Table)

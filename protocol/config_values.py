@@ -12,7 +12,7 @@ Location = Annotated[str, Meta(min_length=1, description='a path in quotes, such
 Secret = Annotated[str, Meta(min_length=1, description='text in quotes, or "$NAME"')]
 Url = Annotated[
     str,
-    Meta(pattern=r"^https?://[^\s/]+\S*\Z", description='a URL, such as "https://example.org"'),
+    Meta(pattern=r"^https?://[^\s/]\S*\Z", description='a URL, such as "https://example.org"'),
 ]
 Count = Annotated[int, Meta(ge=1, description="a whole number from 1 up")]
 Switch = Annotated[bool, Meta(description="true or false")]
@@ -44,7 +44,7 @@ class Rules(Table, frozen=True):
     ] = {}
     commands: Annotated[
         dict[
-            Annotated[str, Meta(pattern=r"^[^;&|<>`$()*\\\n\"']*\w[^;&|<>`$()*\\\n\"']*\Z")],
+            Annotated[str, Meta(pattern=r"^(?=.*\w)[^;&|<>`$()*\\\n\"']*\Z")],
             Verdict,
         ],
         Meta(

@@ -44,7 +44,8 @@ def _numbers(trust: Trust) -> Iterator[str]:
 
 
 def _keys(fields: dict[str, Any], reserved: list[VerifyKey]) -> Iterator[str]:
-    letter_keys = {name: parse_public_key(pem) for name, pem in table_of(fields, "keys").items()}
+    letter_ids = table_of(fields, "keys")
+    letter_keys = set(map(parse_public_key, letter_ids.values()))
     for table in ("keys", "controlKeys"):
         for key_id, pem in table_of(fields, table).items():
             key = parse_public_key(pem)
@@ -54,7 +55,7 @@ def _keys(fields: dict[str, Any], reserved: list[VerifyKey]) -> Iterator[str]:
                 yield f"{table}.{key_id} is not an Ed25519 public key in PEM"
             elif key in reserved:
                 yield f"{table}.{key_id} is a status key, which must sign nothing else"
-            elif table == "controlKeys" and (key_id in letter_keys or key in letter_keys.values()):
+            elif table == "controlKeys" and (key_id in letter_ids or key in letter_keys):
                 yield f"{table}.{key_id} is also in keys, so it can sign letters too"
 
 
@@ -68,7 +69,7 @@ def _permissions(fields: dict[str, Any], trust: Trust) -> Iterator[str]:
             yield f"{place} names no key"
         if any(mode not in permission.modes for mode in entry["modes"]):
             yield f"{place}: modes may hold only pause, replace and new"
-        if any(name not in permission.recipients for name in entry["recipients"]):
+        if len(permission.recipients) < len(entry["recipients"]):
             yield f"{place}: recipients may hold only names and *"
         if key_id not in table_of(fields, "returnRoutes"):
             yield f"{place} has no entry in returnRoutes, so its controls are denied"

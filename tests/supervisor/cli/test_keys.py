@@ -119,3 +119,19 @@ def test_check_refuses_a_file_that_a_receiver_would(tmp_path):
     assert '"approved"' in holdfast("keys", "check", file, status=1).stderr
     file.chmod(0o666)
     assert "changed by others" in holdfast("keys", "check", file, status=1).stderr
+
+
+def test_check_gets_through_the_largest_trust_file(tmp_path):
+    pems = [public_pem(SigningKey.generate()) for _ in range(4000)]
+    names = [f"a{number}" for number in range(20_000)]
+    trust = {"version": 1, "status": "approved", "maxLifetimeMs": 900_000, "clockSkewMs": 0} | {
+        "keys": {f"k{number}": pem for number, pem in enumerate(pems[:2000])},
+        "controlKeys": {f"c{number}": pem for number, pem in enumerate(pems[1999:])},
+        "controlPermissions": {"c1": {"recipients": [*names, "no name"], "modes": []}},
+    }
+    said = holdfast("keys", "check", save(tmp_path / "trust.json", trust), status=1).stdout
+    assert [line.partition(".json: ")[2] for line in said.splitlines()] == [
+        "controlKeys.c0 is also in keys, so it can sign letters too",
+        "controlPermissions.c1: recipients may hold only names and *",
+        "controlPermissions.c1 has no entry in returnRoutes, so its controls are denied",
+    ]
