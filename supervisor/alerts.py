@@ -36,7 +36,7 @@ class Outage:
     @property
     def text(self) -> str:
         subject = f"holdfast on {os.uname().nodename}: {self.problem.agent}, {self.problem.part}"
-        return f"{subject} is back." if self.is_over else f"{subject} is down. {self.problem.cause}"
+        return f"{subject} is back." if self.is_over else f"{subject} is down: {self.problem.cause}"
 
 
 class Outages:

@@ -17,7 +17,9 @@ from holdfast.supervisor.cli.output import show, show_json
 @click.command()
 @target_options
 @click.option("--since", type=timetable.span_ms, metavar="SPAN", help="Such as 2h or 7d.")
-@click.option("--route", type=utf8, help="Only this chat, such as telegram:-100123.")
+@click.option(
+    "--route", type=utf8, metavar="ROUTE", help="Only this chat, such as telegram:-100123."
+)
 @click.option("--author", type=utf8, metavar="PERSON", help="Such as telegram:1001.")
 @click.option("--event", type=utf8, metavar="GLOB", help="Such as 'tool.*'.")
 @agent_option

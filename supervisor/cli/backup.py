@@ -31,9 +31,9 @@ _only = click.option("--agent", type=utf8, metavar="NAME", help="Only this agent
 @click.option("--force", is_flag=True, help="Replace FILE if it exists.")
 @json_option
 def backup(target: Target, place: str, agent: str | None, force: bool, as_json: bool) -> None:
-    """Copy the ledgers, memory and files to FILE, while holdfast runs or not.
+    """Copy the ledgers, memory and files to FILE.
 
-    If FILE is a directory, the backup gets a name there with the time.
+    holdfast may be running. If FILE is a directory, the backup gets a name there with the time.
     """
     paths = HostPaths(target.state_dir)
     agents = _chosen(taking.agents_in(paths), agent, str(paths.root))

@@ -1,13 +1,14 @@
 """`holdfast doctor`: whatever would keep a host from working, each with its fix."""
 
 import textwrap
+from pathlib import Path
 
 import click
 import msgspec
 
 from holdfast.actors.words.phrases import count
 from holdfast.supervisor.cli.exits import Exit, Quit
-from holdfast.supervisor.cli.options import Target, json_option, target_options, utf8
+from holdfast.supervisor.cli.options import config_option, find_target, json_option, utf8
 from holdfast.supervisor.cli.output import harmless, show, show_json
 from holdfast.supervisor.doctor import rounds
 from holdfast.supervisor.doctor.findings import Finding, Level
@@ -17,19 +18,20 @@ _MARGIN = " " * 9
 
 
 @click.command()
-@target_options
+@config_option
 @click.option("--agent", type=utf8, metavar="NAME", help="Only this agent.")
 @click.option("--offline", is_flag=True, help="Ask no platform, and start no agent.")
 @json_option
-def doctor(target: Target, agent: str | None, offline: bool, as_json: bool) -> None:
-    """Check the configuration, agents, platforms, keys, disk and ledgers.
+def doctor(config: Path | None, agent: str | None, offline: bool, as_json: bool) -> None:
+    """Check the set-up, and name each fix.
 
-    It changes nothing, and holdfast may be running. The exit status is 1 if there is a problem.
+    It checks the configuration, agents, platforms, keys, disk and ledgers, and changes nothing.
+    holdfast may be running. The exit status is 1 if there is a problem.
     """
-    if target.file is None:
+    if (file := find_target(config, None).file) is None:
         raise Quit(Exit.USAGE, "There is no configuration. Use --config, or run `holdfast init`.")
     findings = []
-    for finding in rounds.examine(target.file, agent, is_offline=offline):
+    for finding in rounds.examine(file, agent, is_offline=offline):
         fix = finding.fix and harmless(finding.fix)
         findings.append(msgspec.structs.replace(finding, text=harmless(finding.text), fix=fix))
         if not as_json:

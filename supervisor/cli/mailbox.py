@@ -14,7 +14,7 @@ from holdfast.protocol.mail.protected import errno_name
 from holdfast.protocol.mail.rules import MailError
 from holdfast.protocol.records import Record
 from holdfast.supervisor.cli.exits import Exit, Quit
-from holdfast.supervisor.cli.options import agent_option, find_target
+from holdfast.supervisor.cli.options import agent_option, config_option, find_target
 from holdfast.supervisor.cli.output import note
 
 UNCONFIRMED = Exit.NOT_RUNNING  # these senders need no running host, and their 3 means this
@@ -29,13 +29,7 @@ class Mailbox(Record, frozen=True):
 
 
 def mailbox_options(command: F) -> F:
-    return click.option(
-        "--config",
-        "-c",
-        type=click.Path(path_type=Path, readable=False),
-        metavar="FILE",
-        help="The configuration. Default: $HOLDFAST_CONFIG, or ~/.config/holdfast/holdfast.toml.",
-    )(agent_option(command))
+    return config_option(agent_option(command))
 
 
 def find_mailbox(file: Path | None, agent: str | None) -> Mailbox:

@@ -37,9 +37,10 @@ def memory(
     agent: str | None,
     as_json: bool,
 ) -> None:
-    """Show a chat's memory or its file's path, add WORDS to it, or forget the entries with them.
+    """Show or change a chat's memory.
 
-    `add -` reads standard input, and `forget all` empties it. The file can also be edited.
+    `add` takes WORDS, or with - standard input. `forget` removes the entries with WORDS, and
+    `forget all` every one. `path` names the file, which can also be edited.
     """
     if bool(words) != (action in _COMMANDS):
         raise click.UsageError("add and forget need WORDS, and the others take none.")

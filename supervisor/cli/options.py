@@ -50,13 +50,7 @@ def find_target(file: Path | None, state_dir: Path | None) -> Target:
 def target_options(command: Callable[..., None]) -> Callable[..., None]:
     """Give a command --config and --state-dir, as its first argument."""
 
-    @click.option(
-        "--config",
-        "-c",
-        type=click.Path(path_type=Path, readable=False),
-        metavar="FILE",
-        help="The configuration. Default: $HOLDFAST_CONFIG, or ~/.config/holdfast/holdfast.toml.",
-    )
+    @config_option
     @click.option(
         "--state-dir",
         type=click.Path(path_type=Path, readable=False),
@@ -79,6 +73,13 @@ def utf8(text: str) -> str:
     return text
 
 
+config_option = click.option(
+    "--config",
+    "-c",
+    type=click.Path(path_type=Path, readable=False),
+    metavar="FILE",
+    help="The configuration. Default: $HOLDFAST_CONFIG, or ~/.config/holdfast/holdfast.toml.",
+)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 agent_option = click.option(
     "--agent", type=utf8, metavar="NAME", help="Which agent, where the host runs several."

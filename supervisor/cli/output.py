@@ -43,9 +43,26 @@ def show_table(heading: Sequence[str], rows: Sequence[Sequence[object]]) -> None
 
 
 def table(heading: Sequence[str], rows: Sequence[Sequence[object]]) -> list[str]:
-    lines = [heading, *(["-" if cell is None else str(cell) for cell in row] for row in rows)]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    return ["  ".join(map(str.ljust, line, widths)).rstrip() for line in lines]
+    """A row is one line, and columns are measured as a terminal shows them."""
+    lines = [heading, *([_cell(value) for value in row] for row in rows)]
+    widths = [max(map(_width, column)) for column in zip(*lines, strict=True)]
+
+    def padded(cell: str, width: int) -> str:
+        return cell + " " * (width - _width(cell))
+
+    return ["  ".join(map(padded, line, widths)).rstrip() for line in lines]
+
+
+def _cell(value: object) -> str:
+    return "-" if value is None else re.sub(r"[\t\n]", " ", harmless(str(value)))
+
+
+def _width(cell: str) -> int:
+    if cell.isascii():
+        return len(cell)
+    from wcwidth import wcswidth  # its tables take longer to load than most commands run
+
+    return int(wcswidth(cell))
 
 
 def sentence(phrase: object) -> str:

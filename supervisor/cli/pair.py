@@ -17,7 +17,7 @@ from holdfast.supervisor.cli.output import age, show, show_json, show_table
 def pair(
     target: Target, code: str | None, revoke: str | None, agent: str | None, as_json: bool
 ) -> None:
-    """Let in whoever gave you CODE, or list who is paired and who waits.
+    """Let in whoever gave you CODE, or list the paired and waiting.
 
     A paired person can use the agent and approve its tools, as an allowed user can.
     """

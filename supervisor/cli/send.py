@@ -43,7 +43,12 @@ Exit status:
     metavar="SECONDS",
     help="Wait, but no longer than this.",
 )
-@click.option("--key", type=utf8, help="Sending the same key and text again runs nothing twice.")
+@click.option(
+    "--key",
+    type=utf8,
+    metavar="KEY",
+    help="Sending the same key and text again runs nothing twice.",
+)
 @conversation_option
 @agent_option
 @json_option

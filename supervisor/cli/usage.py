@@ -30,7 +30,7 @@ def usage(
     agent: str | None,
     as_json: bool,
 ) -> None:
-    """Show what was spent today, or raise the limits until the day ends."""
+    """Show what was spent today, or raise today's limits."""
     with Client(target.state_dir) as client:
         if add_tokens or add_money:
             accounts = client.top_up(

@@ -13,8 +13,9 @@ from holdfast.actors.session import acp
 from holdfast.actors.session.accounts import Account
 from holdfast.actors.session.keeper import FAILURES, explain
 from holdfast.actors.session.offers import Offers
-from holdfast.actors.session.outfit import Outfit
+from holdfast.actors.session.outfit import Outfit, preset_of
 from holdfast.actors.session.process import AgentProcess
+from holdfast.actors.session.rpc import RemoteError
 from holdfast.actors.session.session import greet
 from holdfast.actors.words import starting as words
 from holdfast.protocol.config import Agent
@@ -46,8 +47,17 @@ async def shake_hands(check: Check, agent: Agent, is_guests: bool) -> Finding:
                 with trio.fail_after(agent.start_timeout_s):
                     finding = await _open_session(check, agent, process)
             except FAILURES as error:
-                finding = check.problem(await explain(error, agent, process))
+                finding = check.problem(await explain(error, agent, process), _fix(error, agent))
     return finding
+
+
+def _fix(error: Exception, agent: Agent) -> str | None:
+    is_locked_out = isinstance(error, RemoteError) and acp.is_locked_out(error)
+    if isinstance(error, FileNotFoundError) or (is_locked_out and preset_of(agent).login):
+        return None
+    if is_locked_out:
+        return "Log it in, as the user that it runs as."
+    return f"Run its command by hand in {agent.cwd}. It must stay, and speak ACP on standard input."
 
 
 def _outfit(agent: Agent, scratch: Path, litter: ExitStack, is_guests: bool) -> Outfit:

@@ -39,9 +39,7 @@ def examine(file: Path, only: str | None, *, is_offline: bool) -> Iterator[Findi
         yield from _of_files(written, file, names)
         return
     yield CONFIGURATION.ok(f"{file} is valid.")
-    if (alert := config.alert_command) and not shutil.which(alert[0]):
-        text = f"The program {alert[0]} of alert_command was not found, so no alert would leave."
-        yield CONFIGURATION.problem(text, "Install it, or give its path.")
+    yield from _of_programs(config, names)
     weak = [ISOLATION.warning(text) for text in weaknesses(config, file)]
     if weak or any(agent.guests or agent.run_as for agent in config.agents.values()):
         yield from weak or [ISOLATION.ok("The settings for guests and run_as have no weakness.")]
@@ -56,11 +54,24 @@ def examine(file: Path, only: str | None, *, is_offline: bool) -> Iterator[Findi
             yield finding
 
 
+def _of_programs(config: Config, names: list[str]) -> Iterator[Finding]:
+    """Those that nothing runs until the day on which they are needed."""
+    commands = {"alert_command": config.alert_command}
+    for name in names:
+        if voice := config.agents[name].voice:
+            commands[f"agents.{name}.voice.command"] = voice.command
+    for key, words in commands.items():
+        if words and not shutil.which(words[0]):
+            text = f"The program {words[0]} of {key} was not found."
+            yield CONFIGURATION.problem(text, "Install it, or give its path.")
+
+
 def _of_files(config: Config, file: Path, names: list[str]) -> Iterator[Finding]:
     paths = HostPaths(config.state_dir)
     yield from modes.examine(config, file)
     yield from state.examine_disk(paths)
     for name in names:
+        yield from state.examine_directories(name, config.agents[name])
         yield from state.examine_ledger(paths, name)
         if mail := config.agents[name].mail:
             yield from trust.examine(name, mail)

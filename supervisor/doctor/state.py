@@ -1,4 +1,4 @@
-"""The state directory: its room, and each ledger's integrity."""
+"""Where holdfast writes: whether it may, the room there, and each ledger's integrity."""
 
 import os
 import shutil
@@ -9,6 +9,8 @@ from holdfast.actors.ledger import snapshots
 from holdfast.actors.ledger.database import PATH_BYTES
 from holdfast.actors.storage import MB
 from holdfast.actors.words.phrases import count
+from holdfast.protocol.config import Agent
+from holdfast.protocol.mail.keyring import mail_dir
 from holdfast.protocol.paths import HostPaths
 from holdfast.supervisor.doctor.findings import Check, Finding, command
 
@@ -22,15 +24,10 @@ _RESTORE = "Stop holdfast, and run `holdfast restore` with the last backup."
 
 def examine_disk(paths: HostPaths) -> Iterator[Finding]:
     check = Check("disk")
-    root = paths.root.resolve()
-    place = next(filter(os.path.exists, (root, *root.parents)))
-    if not (place.is_dir() and os.access(place, os.W_OK | os.X_OK)):
-        yield check.problem(
-            f"This user cannot keep the state in {paths.root}: {place} is no directory "
-            "that it can write.",
-            "Make the directory and give it to this user, or set another state_dir.",
-        )
+    if fault := _unwritable(check, paths.root, "state_dir"):
+        yield fault
         return
+    place = _nearest(paths.root)
     free_bytes = shutil.disk_usage(place).free
     room = f"{free_bytes // MB:,} MB are free for {paths.root}."
     fix = "Free some space, or lower retention_days. On a full disk no input is taken."
@@ -46,6 +43,15 @@ def examine_disk(paths: HostPaths) -> Iterator[Finding]:
     if os.path.exists(shelf := paths.root / "replaced"):  # noqa: PTH110 - it may not look
         text = f"{shelf} has the state from before a restore, which retention does not erase."
         yield check.warning(text, command("rm", "-r", shelf))
+
+
+def examine_directories(name: str, agent: Agent) -> Iterator[Finding]:
+    places = [(Path(agent.pause_root, name), "pause_root")] if agent.pause_root else []
+    if mail := agent.mail:
+        places += [(mail_dir(mail) / own, "mail.dir") for own in ("in", "out")]
+        places += [(Path(mail.spool_dir), "mail.spool_dir")] if mail.spool_dir else []
+    faults = (_unwritable(Check("disk", name), *place) for place in places)
+    yield from dict.fromkeys(filter(None, faults))
 
 
 def examine_ledger(paths: HostPaths, agent: str) -> Iterator[Finding]:
@@ -71,6 +77,21 @@ def examine_ledger(paths: HostPaths, agent: str) -> Iterator[Finding]:
             yield check.problem(text, _RESTORE)
         if not broken:
             yield check.ok(f"It is whole ({path.stat().st_size / MB:,.1f} MB).")
+
+
+def _unwritable(check: Check, directory: Path, key: str) -> Finding | None:
+    if (place := _nearest(directory)).is_dir() and os.access(place, os.W_OK | os.X_OK):
+        return None
+    return check.problem(
+        f"{place} is no directory that this user can write, and {key} needs that.",
+        f"Make the directory and give it to this user, or set another {key}.",
+    )
+
+
+def _nearest(directory: Path) -> Path:
+    """It, or the one in which it would be made."""
+    root = Path(os.path.realpath(directory))
+    return next(filter(os.path.exists, (root, *root.parents)))
 
 
 def _file_system(place: Path) -> str | None:

@@ -54,7 +54,8 @@ def of_failure(check: Check, failure: Failure) -> Finding:
     match failure.status:
         case 401 | 404:
             text = f"Telegram does not know this token ({failure})."
-            return check.problem(text, "Copy it again from @BotFather's /token.")
+            first = "Check the API's URL. Else copy" if failure.status == 404 else "Copy"
+            return check.problem(text, f"{first} it again from @BotFather's /token.")
         case 409:
             text = "Another program is polling with this token."
             return check.problem(text, "Stop that program, or make another bot.")

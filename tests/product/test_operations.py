@@ -81,7 +81,7 @@ def test_a_channel_that_is_down_fails_the_check_and_raises_one_alert(host, teleg
     fault.clear()
     host.wait_until(lambda: len(told()) > 1)
     down, up = told()
-    assert re.fullmatch(r"down telegram  holdfast on .* is down\. .*\$\(touch pwned\).*", down)
+    assert re.fullmatch(r"down telegram  holdfast on .* is down: .*\$\(touch pwned\).*", down)
     assert re.fullmatch(r"up telegram  holdfast on .*: main, telegram is back\.", up)
     check = host.cli("status")
     assert check.returncode == 0
@@ -99,7 +99,7 @@ def test_top_the_metrics_and_the_log_tell_of_the_same_work(host, telegram, agent
     assert re.search(r"event=delivery.sent .* delivery=1\n", log)
 
     telegram.fail("sendMessage", 503)
-    telegram.say(OWNER, "work \x1b]0;title\x07<b>hard</b>")
+    telegram.say(OWNER, f"work \x1b]0;title\x07<b>hard</b> {'.' * 50}¶")
     running = agents.turn("work")
     telegram.say(OWNER, "behind it")
     host.wait_until(lambda: host.column("SELECT 1 FROM outbox WHERE cause IS NOT NULL"))
@@ -107,6 +107,10 @@ def test_top_the_metrics_and_the_log_tell_of_the_same_work(host, telegram, agent
         top = shell.start("top", stdin=terminal.tty, stdout=terminal.tty)
         for text in ("SPENT TODAY", "working  work <b>hard</b>", "1 waiting", "503", "scheduler"):
             terminal.wait_for(text)
+        terminal.press("l")
+        terminal.wait_for("¶")
+        terminal.press("h")
+        terminal.wait_for("TURN")
         running.process.exit(1)
         terminal.wait_for("agent_died")
         terminal.press("jq")

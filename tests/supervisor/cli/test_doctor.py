@@ -79,7 +79,7 @@ def test_each_agent_and_project_is_started_without_a_prompt_or_a_chat_secret(hos
         "ok       main guests: python",
         "warning  isolation: The guests of main run as holdfast's own user.",
         "problem  main project missing: The agent cannot start: the program no-such-agent",
-        "         | ok  fake\n",
+        "         | ok  fake\n         Fix: Run its command by hand in ",
         "not logged in (Authentication required). On its host, run `qwen`",
         "Does its command speak ACP?",
         "problem  main project moody: The agent offers no mode turbo.\n         Fix: Remove mode.",
@@ -101,10 +101,22 @@ def test_a_wrong_file_is_a_finding_and_a_missing_secret_stops_no_local_check(doc
     assert "is unknown here" in only(doctor(), "configuration")
 
 
-def test_an_alert_command_that_could_not_run_is_a_problem(doctor, host):
+def test_an_alert_command_or_a_transcriber_that_could_not_run_is_a_problem(doctor, host):
     host.settings["alert_command"] = ["no-such-pager"]
-
     assert "no-such-pager" in only(doctor("--offline"), "configuration")
+
+    del host.settings["alert_command"]
+    host.agent["voice"] = {"command": ["no-such-ear"]}
+    assert "no-such-ear of agents.main.voice" in only(doctor("--offline"), "configuration")
+
+
+def test_a_mailbox_or_a_pause_root_that_cannot_be_made_is_a_problem(doctor, host):
+    host.agent["mail"] = {"dir": str(host.file / "box")}
+    assert "set another mail.dir" in only(doctor("--offline"), "disk")
+
+    del host.agent["mail"]
+    host.agent["pause_root"] = str(host.file)
+    assert "set another pause_root" in only(doctor("--offline"), "disk")
 
 
 def test_each_fault_of_a_telegram_bot_has_its_fix(doctor, host, telegram):

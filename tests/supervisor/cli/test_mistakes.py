@@ -7,7 +7,7 @@ from click.testing import CliRunner
 
 from holdfast.protocol.limits import INPUT_BYTES
 from holdfast.supervisor.cli import MODULES, main
-from holdfast.supervisor.cli.output import harmless
+from holdfast.supervisor.cli.output import harmless, table
 
 AGENT = '[agents.main]\npreset = "demo"\n'
 LOOPBACK = "--telegram-api-url http://127.0.0.1:9"
@@ -31,7 +31,15 @@ def test_every_command_has_help(holdfast):
     for command in MODULES:
         assert command in holdfast("--help").stdout
         words = {"mail": "mail send", "stop": "stop send", "keys": "keys add"}.get(command, command)
-        assert "--config FILE" in holdfast(f"{words} --help").stdout
+        assert "--config FILE" in (text := holdfast(f"{words} --help").stdout)
+        assert "UTF8" not in text
+    assert "...\n" not in holdfast("--help").stdout.partition("Commands:")[2]
+
+
+def test_columns_stay_in_line_whatever_their_cells_hold():
+    rows = [["中文", 1], ["e\u0301\x1b[31m", 2], ["a\nb", None]]
+
+    assert table(["A", "B"], rows) == ["A     B", "中文  1", "e\u0301     2", "a b   -"]
 
 
 @pytest.mark.parametrize(
