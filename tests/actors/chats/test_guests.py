@@ -123,8 +123,8 @@ def test_one_who_becomes_a_guest_before_the_gates_does_not_reach_their_old_conve
     assert bot.column("SELECT reason FROM receipts") == ["not_allowlisted"]
 
 
-@pytest.mark.parametrize(("author", "other"), [(GUEST, OTHER), (FRIEND, GUEST)])
-def test_a_guest_can_stop_nobody_elses_turn_by_its_button(serve, author, other):
+@pytest.mark.parametrize(("author", "other"), [(GUEST, OTHER), (FRIEND, GUEST), (GUEST, FRIEND)])
+def test_a_button_leads_neither_into_a_guests_conversation_nor_out_of_it(serve, author, other):
     bot = serve()
     bot.work(author, GROUP)
 
