@@ -57,7 +57,7 @@ def test_questions_that_share_a_turn_get_one_result_and_one_copy_of_it(bot):
     assert sum(text.startswith("The answer in site:7") for text in bot.texts()) == 2
 
 
-def test_a_visitors_text_is_a_command_neither_for_holdfast_nor_for_the_agent(bot):
+def test_a_visitors_text_is_never_a_command(bot):
     put(bot, "q", "/site close")
     bot.begin()
 
