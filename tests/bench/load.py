@@ -15,13 +15,14 @@ from tests.rig.host import OWNER
 USERS = range(OWNER, OWNER + 50)
 BURST = 5000
 WARM_TURNS = 500
-WORN_IN_TURNS = 10_000  # by then SQLite's cache is full
+YOUNG_TURNS = 10_000  # by then SQLite's cache is full
+SETTLED_TURNS = 30_000  # a session grows by 0.3 MB over its first 500 turns, and then no more
 IDLE_S = 30
 
 
 @dataclass(frozen=True)
 class Wear:
-    turns: int
+    young_mb: float
     before_mb: float
     after_mb: float
     descriptors_before: int
@@ -59,11 +60,13 @@ def wear(folder, turns):
             processes = product.processes()
             return weigh(processes).alone_mb, sum(process.num_fds() for process in processes)
 
-        converse(product.telegram, WORN_IN_TURNS)
+        converse(product.telegram, YOUNG_TURNS)
+        young_mb, _ = state()
+        converse(product.telegram, SETTLED_TURNS - YOUNG_TURNS)
         before_mb, descriptors_before = state()
         converse(product.telegram, turns)
         after_mb, descriptors_after = state()
-    return Wear(turns, before_mb, after_mb, descriptors_before, descriptors_after)
+    return Wear(young_mb, before_mb, after_mb, descriptors_before, descriptors_after)
 
 
 def converse(telegram, turns):

@@ -60,7 +60,8 @@ def age(folder):
 
 def wear(folder):
     worn = load.wear(folder / "wear", 100_000)
-    yield Figure("PSS with 50 conversations", worn.before_mb, "MB")
+    yield Figure("PSS of 50 conversations, at turn 10,000", worn.young_mb, "MB")
+    yield Figure("at turn 30,000", worn.before_mb, "MB")
     yield Figure("after 100,000 more turns / before", worn.after_mb / worn.before_mb, "times", 1.02)
     gained = worn.descriptors_after - worn.descriptors_before
     yield Figure(f"descriptors gained, to {worn.descriptors_before}", gained, "", at_most=0)
