@@ -15,7 +15,7 @@ async def run(actor: Actor) -> None:
             with ledger.listen(topics.DISPATCHER) as bell:
                 changes: tuple[Change, ...] = ()
                 while True:
-                    agenda = await ledger.ask(Survey(changes))
+                    agenda = await ledger.ask(Survey(changes, actor.agent.max_processes))
                     asked, changes = changes, next_changes(agenda, actor.agent, actor.launch.access)
                     decisions = [change for change in changes if isinstance(change, Decide)]
                     _log_strangers(agenda, decisions)

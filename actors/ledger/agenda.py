@@ -54,7 +54,7 @@ def survey(request: Survey, books: Books) -> Agenda:
         with suppress(Refusal), books.all_or_nothing():
             perform(change, books)
     books.wakes.discard(topics.DISPATCHER)  # the answer tells it more than a wake-up would
-    active = views.of_active(books)
+    active = views.of_active(books, request.places)
     arrivals = tuple(_arrival(books, *first) for first in _undecided(books))
     return Agenda(books.now_ms, books.draining, arrivals, active, rooms.moves(books))
 
@@ -88,14 +88,15 @@ def _arrival(books: Books, receipt: int, is_last: bool) -> Arrival:
         files=files.remote(books, receipt),
     )
     conversation = conversations.of_route(books, target)
-    view = views.of_one(books, conversation) if conversation else None
+    is_command = item.text.startswith("/")
+    view = views.of_one(books, conversation, for_command=is_command) if conversation else None
     return Arrival(
         receipt,
         item,
         received_ms,
         view,
         _activity(books, view) if view else Activity(),
-        _background(books, item, view) if item.text.startswith("/") else Background(),
+        _background(books, item, view) if is_command else Background(),
         _original(books, item) if item.edits else None,
         pairing.is_paired(books, person_of(item.route, item.sender)),
         is_guest(target) and guests.is_over_rate(books, target, item.kind),

@@ -1,11 +1,16 @@
 """Conversations as the dispatcher sees them. One query has them all, since each round needs it."""
 
+from collections.abc import Callable
+
+from msgspec.structs import replace
+
 from holdfast.actors.ledger import queues
 from holdfast.actors.ledger.books import Books, Row
 from holdfast.protocol.limits import INPUTS_PER_TURN
 from holdfast.protocol.messages.dispatch import Conversation, Lease, OpenTurn, Park
 from holdfast.protocol.states import LeaseState, TurnState
 
+_HEAD = INPUTS_PER_TURN + 1
 _HOLDS = "FROM holds WHERE closed_ms IS NULL AND conversation = c.id"
 _SELECT = f"""
     SELECT c.id, c.generation, project, paused_ms IS NOT NULL, park_cause, park_retry_ms,
@@ -31,26 +36,32 @@ _ACTIVE = f"""{_SELECT} WHERE c.id IN (
 )"""
 
 
-def of_active(books: Books) -> tuple[Conversation, ...]:
-    """Those with work or a lease. A queue that cannot move is left out."""
-    return tuple(_view(books, row, always_queue=False) for row in books.rows(_ACTIVE))
+def of_active(books: Books, places: int | None) -> tuple[Conversation, ...]:
+    """Those with work or a lease. A queue that cannot move is left out, or cut to its first."""
+    is_full = places is not None and books.value("SELECT count(*) FROM leases") >= places
+
+    def shown(view: Conversation) -> int:
+        if view.turn or (view.paused and not view.permit):
+            return 0
+        return 1 if is_full and not view.lease else _HEAD
+
+    return tuple(_view(books, row, shown) for row in books.rows(_ACTIVE))
 
 
-def of_one(books: Books, conversation: int) -> Conversation:
-    return _view(books, books.one(_ONE, conversation), always_queue=True)
+def of_one(books: Books, conversation: int, *, for_command: bool) -> Conversation:
+    """Only a command looks past the first of a queue, or a message that may steer a turn."""
+    row = books.one(_ONE, conversation)
+    return _view(books, row, lambda view: _HEAD if for_command or view.turn else 1)
 
 
-def _view(books: Books, row: Row, *, always_queue: bool) -> Conversation:
+def _view(books: Books, row: Row, shown: Callable[[Conversation], int]) -> Conversation:
     conversation, generation, project, paused, park_cause, park_retry_ms = row[:6]
     turn, turn_state, route, since_ms = row[6:10]
     lease, lease_state, idle_since_ms, resumable, outdated = row[10:15]
     has_queue, errand, guest, held, fenced, unchecked = map(bool, row[15:])
-    permit = queues.permit(books, conversation) if paused else None
-    shows_queue = has_queue and (always_queue or not (turn or (paused and not permit)))
-    return Conversation(
+    view = Conversation(
         id=conversation,
         generation=generation,
-        queue=queues.waiting(books, conversation, INPUTS_PER_TURN + 1) if shows_queue else (),
         turn=turn and OpenTurn(turn, TurnState(turn_state), route, since_ms),
         lease=lease
         and Lease(
@@ -64,7 +75,9 @@ def _view(books: Books, row: Row, *, always_queue: bool) -> Conversation:
         errand=errand,
         project=project,
         stopping=bool(paused) and queues.is_stopping(books, conversation),
-        permit=permit,
+        permit=queues.permit(books, conversation) if paused else None,
         fenced=fenced,
         guest=guest,
     )
+    limit = shown(view) if has_queue else 0
+    return replace(view, queue=queues.waiting(books, conversation, limit)) if limit else view

@@ -73,7 +73,7 @@ class Park(Record, frozen=True):
 class Conversation(Record, frozen=True):
     id: int
     generation: int
-    queue: tuple[Waiting, ...] = ()  # its head; left out during a turn, unless an input arrives
+    queue: tuple[Waiting, ...] = ()  # as much of its head as a decision can depend on
     turn: OpenTurn | None = None
     lease: Lease | None = None
     park: Park | None = None
@@ -280,3 +280,4 @@ class Survey(Request[Agenda], frozen=True):
     """Make each change that still applies, then return the agenda as it stands."""
 
     changes: tuple[Change, ...] = ()
+    places: int | None = None  # with that many leases, who has none shows only its first input

@@ -61,7 +61,7 @@ class Stage(DirectLedger):
         """Run rounds until the dispatcher wants nothing new. Returns the last agenda."""
         changes = ()
         while True:
-            agenda = self.as_dispatcher(Survey(changes))
+            agenda = self.as_dispatcher(Survey(changes, self.agent.max_processes))
             asked, changes = changes, next_changes(agenda, self.agent, ACCESS)
             if changes in ((), asked):
                 return agenda

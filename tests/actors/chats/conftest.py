@@ -71,7 +71,7 @@ class Bot(DirectLedger):
     def dispatch(self):
         changes = ()
         while True:
-            agenda = self.ask(Survey(changes), "dispatcher")
+            agenda = self.ask(Survey(changes, self.agent.max_processes), "dispatcher")
             asked, changes = changes, next_changes(agenda, self.agent, self.launch.access)
             if changes == asked or not changes:
                 return

@@ -54,6 +54,21 @@ def fail_to_send(bot, outcome):
     bot.ask(EndSend(head.id, head.attempt, outcome), "telegram")
 
 
+def test_steer_spares_a_turn_while_anothers_message_waits_behind_ones_own(start):
+    bot = start('dispatch_mode = "steer"')
+    bot.work(OWNER, GROUP)
+    number = ask(bot)
+    bot.call(OWNER, "mine")
+    bot.call(FRIEND, "theirs")
+    bot.call(OWNER, f"/approve {number}")
+    assert fates(bot)[0].startswith("allowed")
+
+    bot.call(OWNER, "rather this")
+
+    (lease,) = bot.running
+    assert bot.as_session(ReadOrders(), lease).cancel is None
+
+
 def test_a_request_shows_the_command_the_ways_to_answer_and_the_deadline(bot):
     ask(bot)
     request = bot.last()

@@ -26,6 +26,20 @@ def test_a_chat_beyond_max_processes_is_told_once_and_runs_when_a_place_is_free(
     assert stage.session(FRIEND).begin().texts == ["me too"]
 
 
+def test_a_chat_that_waits_for_a_place_shows_its_first_input_and_then_has_all_read(stage):
+    stage.configure(max_processes=1)
+    busy = stage.running("work")
+    for text in ("one", "two", "three"):
+        stage.say(text, FRIEND)
+    queues = [view.queue for view in stage.dispatch().conversations if not view.lease]
+    assert [[item.excerpt for item in queue] for queue in queues] == [["one"]]
+
+    busy.end("done")
+    busy.exit()
+
+    assert stage.session(FRIEND).begin().texts == ["one", "two", "three"]
+
+
 def test_only_the_longest_idle_is_retired_to_make_room(stage):
     stage.configure(max_processes=2)
     sessions = {}
