@@ -1,5 +1,7 @@
 """What is measured, and its targets. Each part takes a folder and yields figures."""
 
+from statistics import median
+
 from tests.bench import gateways, history, idling, load
 from tests.bench.memory import weigh
 from tests.bench.report import Figure, ratio, timed
@@ -7,6 +9,7 @@ from tests.bench.stops import time_stops, time_stops_in_floods
 from tests.bench.timing import time_round_trips, time_starts
 
 ROUNDS = 300
+BURSTS = 7
 LETTERS = 1000
 JOBS = 10_000
 
@@ -28,9 +31,9 @@ def spine(folder):
 
 
 def throughput(folder):
-    yield Figure(
-        "inputs committed in a burst", load.inputs_per_s(folder / "burst"), "/s", at_least=2000
-    )
+    bursts = [load.inputs_per_s(folder / f"burst-{number}") for number in range(BURSTS)]
+    yield Figure("inputs committed in a burst, median", median(bursts), "/s", at_least=2000)
+    yield Figure(f"the slowest of {BURSTS}", min(bursts), "/s")
     turns = load.turns_per_s(folder / "turns", 3000)
     yield Figure("turns over 50 conversations", turns, "/s", at_least=150)
 
