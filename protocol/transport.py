@@ -1,5 +1,8 @@
 """ZeroMQ sockets under trio."""
 
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from types import TracebackType
 from typing import Self
 
@@ -11,6 +14,25 @@ from holdfast.protocol.limits import FRAME_BYTES
 _EVENTS, _POLLIN, _NOBLOCK = int(zmq.EVENTS), int(zmq.POLLIN), int(zmq.NOBLOCK)
 
 
+@contextmanager
+def _starting_batch_threads() -> Iterator[None]:
+    """Threads that start meanwhile, as ZeroMQ's do with the first socket, preempt nobody.
+
+    Otherwise each send is interrupted by the thread that carries it. ZeroMQ's own option for this
+    aborts the process where the kernel refuses, so they inherit the policy instead.
+    """
+    changed = False
+    with suppress(OSError):
+        if os.sched_getscheduler(0) == os.SCHED_OTHER:  # an operator's own choice stands
+            os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
+            changed = True
+    try:
+        yield
+    finally:
+        if changed:
+            os.sched_setscheduler(0, os.SCHED_OTHER, os.sched_param(0))
+
+
 class Endpoint:
     """A socket that one task reads and any task writes.
 
@@ -19,7 +41,8 @@ class Endpoint:
     """
 
     def __init__(self, kind: int) -> None:
-        self.socket: zmq.Socket[bytes] = zmq.Context.instance().socket(kind)
+        with _starting_batch_threads():
+            self.socket: zmq.Socket[bytes] = zmq.Context.instance().socket(kind)
         self.socket.setsockopt(zmq.LINGER, 0)
         self.socket.setsockopt(zmq.MAXMSGSIZE, FRAME_BYTES)
         self.socket.setsockopt(zmq.RECONNECT_IVL, 10)
