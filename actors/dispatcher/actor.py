@@ -1,7 +1,9 @@
 """The dispatcher actor: surveys the ledger, decides, and waits for something to change."""
 
+import trio
+
 from holdfast.actors.dispatcher.places import next_deadline_ms
-from holdfast.actors.dispatcher.rounds import next_changes
+from holdfast.actors.dispatcher.rounds import next_changes, yield_s
 from holdfast.actors.runloop import Actor
 from holdfast.protocol import topics
 from holdfast.protocol.link import RECHECK_S
@@ -14,7 +16,9 @@ async def run(actor: Actor) -> None:
         async with actor.open_ledger(topics.DISPATCHER) as ledger:
             with ledger.listen(topics.DISPATCHER) as bell:
                 changes: tuple[Change, ...] = ()
+                agenda = None
                 while True:
+                    before = agenda
                     agenda = await ledger.ask(Survey(changes, actor.agent.max_processes))
                     asked, changes = changes, next_changes(agenda, actor.agent, actor.launch.access)
                     decisions = [change for change in changes if isinstance(change, Decide)]
@@ -23,6 +27,8 @@ async def run(actor: Actor) -> None:
                         changes = ()
                         due_s = (next_deadline_ms(agenda, actor.agent) - agenda.now_ms) / 1000
                         await bell.wait(min(due_s, RECHECK_S))
+                    elif before and (pause_s := yield_s(before, agenda)):
+                        await trio.sleep(pause_s)
 
     await actor.until_stopped(dispatch)
 

@@ -56,7 +56,8 @@ def survey(request: Survey, books: Books) -> Agenda:
     books.wakes.discard(topics.DISPATCHER)  # the answer tells it more than a wake-up would
     active = views.of_active(books, request.places)
     arrivals = tuple(_arrival(books, *first) for first in _undecided(books))
-    return Agenda(books.now_ms, books.draining, arrivals, active, rooms.moves(books))
+    last_receipt = books.value("SELECT max(id) FROM receipts") or 0
+    return Agenda(books.now_ms, books.draining, arrivals, active, rooms.moves(books), last_receipt)
 
 
 def _undecided(books: Books) -> list[tuple[int, bool]]:

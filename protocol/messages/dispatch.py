@@ -150,6 +150,7 @@ class Agenda(Record, frozen=True):
     arrivals: tuple[Arrival, ...]  # at most one for each conversation, oldest first
     conversations: tuple[Conversation, ...]  # those with work or a lease
     moves: dict[Route, Route] = {}  # see `rooms.Moves`
+    last_receipt: int = 0
 
 
 class Resolve(Request[Hold], frozen=True):
