@@ -80,12 +80,19 @@ async def _keep_agent(actor: Actor, ledger: Ledger, bell: Bell) -> LastWord | No
         handover=handover,
         is_guests=bool(orders.guest),
     )
-    async with trio.open_nursery() as tools:
-        await tools.start(toolbox.serve)
+    async with trio.open_nursery() as beside:
+        await beside.start(toolbox.serve)
+        beside.start_soon(_ring_once, bell, actor.stopping)
+        beside.start_soon(_ring_once, bell, process.connection.closed)
         async with process.owning():
             last_word = await _work(station, project)
-        tools.cancel_scope.cancel()
+        beside.cancel_scope.cancel()
     return last_word
+
+
+async def _ring_once(bell: Bell, event: trio.Event) -> None:
+    await event.wait()
+    bell.ring()
 
 
 def _project(orders: Orders) -> str | None:
@@ -117,9 +124,10 @@ async def _work(station: Station, project: str | None) -> LastWord | None:
             if isinstance(outcome, InterruptTurn) or outcome.retire:
                 return outcome
             await ledger.ask(outcome)
+            await station.bell.wait()
             continue
         else:
-            await _first_of(station.bell.wait, stopping.wait, died.wait)
+            await station.bell.wait()
             continue
         if failure := await _first_of(work, stopping.wait):
             return failure

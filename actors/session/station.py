@@ -16,7 +16,7 @@ from holdfast.protocol.paths import AgentPaths
 class Station:
     agent: Agent  # with its conversation's own directory and project applied
     ledger: Ledger
-    bell: Bell  # rung when the orders, or what the agent offers, may have changed
+    bell: Bell  # rung when the orders or the agent's offers may have changed, and at the end
     stopping: trio.Event
     process: AgentProcess
     toolbox: Toolbox

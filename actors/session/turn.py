@@ -38,7 +38,7 @@ from holdfast.protocol.records import Ending, HoldReason
 
 CANCEL_S = 3.0
 COMMANDS_S = 3.0  # an agent lists its commands only after it has opened the session
-SETTLE_S = 0.02  # a turn that ends sooner costs no commit for its progress
+SETTLE_S = 0.02  # a turn that ends sooner needs no watching, and no commit for its progress
 REPORT_S = 0.25
 RECORD_TREE_S = 1.0
 
@@ -66,6 +66,7 @@ class Turn:
         self._began_ticks = ticks_now()
         self._heard_at = trio.current_time()
         self._changed = Bell()
+        self._was_woken = False
         self._cut_by: Halt | HoldReason | None = None
         self._waiting = trio.CancelScope()
 
@@ -91,14 +92,13 @@ class Turn:
         )
         session.turn = self._take
         async with trio.open_nursery() as watchers:
-            watchers.start_soon(self._report)
             watchers.start_soon(self._mind_orders)
-            watchers.start_soon(self._mind_silence)
-            watchers.start_soon(self._mind_length)
-            watchers.start_soon(self._mind_shutdown)
+            watchers.start_soon(self._watch, watchers)
             with self._waiting:
                 await self._prompt.done.wait()
             watchers.cancel_scope.cancel()
+        if self._was_woken:  # perhaps for something that is to follow the turn
+            station.bell.ring()
         session.turn = station.toolbox.job = None
         self._permissions.close()
         outcome = await self._conclude()
@@ -212,10 +212,16 @@ class Turn:
         text = self._seen.text
         return EndTurn(self._job.turn, Ending.CANCELLED, text, retire=retire, swept=swept)
 
+    async def _watch(self, watchers: trio.Nursery) -> None:
+        await trio.sleep(SETTLE_S)
+        for watcher in (self._report, self._mind_silence, self._mind_length, self._mind_shutdown):
+            watchers.start_soon(watcher)
+
     async def _mind_orders(self) -> None:
         permissions = self._permissions
         while True:
             await self._station.bell.wait()
+            self._was_woken = True
             while permissions.unsent:
                 await self._ledger.ask(permissions.unsent.pop(0))
             orders = await self._ledger.ask(ReadOrders(permissions.awaiting))
