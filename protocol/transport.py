@@ -11,7 +11,7 @@ import zmq
 
 from holdfast.protocol.limits import FRAME_BYTES
 
-_EVENTS, _POLLIN, _NOBLOCK = int(zmq.EVENTS), int(zmq.POLLIN), int(zmq.NOBLOCK)
+_EVENTS, _POLLIN, _NOBLOCK, _SNDMORE = map(int, (zmq.EVENTS, zmq.POLLIN, zmq.NOBLOCK, zmq.SNDMORE))
 
 
 @contextmanager
@@ -65,7 +65,9 @@ class Endpoint:
     def send(self, *parts: bytes) -> None:
         """Queue a message, or drop it if the peer's queue is full: senders repeat what matters."""
         try:
-            self.socket.send_multipart(parts, _NOBLOCK)
+            for part in parts[:-1]:  # `send_multipart` does slow arithmetic on enums
+                self.socket.send(part, _NOBLOCK | _SNDMORE)
+            self.socket.send(parts[-1], _NOBLOCK)
         except zmq.Again:
             pass
         finally:
@@ -79,11 +81,16 @@ class Endpoint:
     async def receive(self) -> list[bytes]:
         if self._is_readable():
             await trio.lowlevel.checkpoint()
+        else:
+            await self._stirred()
         while (parts := self.poll()) is None:
-            with trio.CancelScope() as self._reader:
-                await trio.lowlevel.wait_readable(self._descriptor)
-            self._reader = None
+            await self._stirred()
         return parts
+
+    async def _stirred(self) -> None:
+        with trio.CancelScope() as self._reader:
+            await trio.lowlevel.wait_readable(self._descriptor)
+        self._reader = None
 
     def _is_readable(self) -> bool:
         return bool(int(self.socket.getsockopt(_EVENTS)) & _POLLIN)

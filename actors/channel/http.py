@@ -25,6 +25,8 @@ _MENDABLE = {401, 404, 407}  # a wrong token, address or proxy password
 _BUSY = {429, 502, 503}
 _WAIT_HEADERS = ("Retry-After", "X-Ogw-Ratelimit-Reset")  # each in seconds
 
+_parse_url = functools.lru_cache(maxsize=16)(httpx.URL)
+
 
 class Response(Record, frozen=True):
     status: int
@@ -113,7 +115,7 @@ class Client:
         try:
             with trio.move_on_after(timeout_s):
                 extensions = {"trace": trace.note, "timeout": {"connect": CONNECT_S}}
-                url = self._base_url + path
+                url = _parse_url(self._base_url + path)
                 request = httpx.Request(method, url, extensions=extensions, **parts)
                 request.headers.update(self._headers)
                 response = await _read(await transport.handle_async_request(request), take)
