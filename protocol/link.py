@@ -23,15 +23,21 @@ class Bell:
 
     def __init__(self) -> None:
         self._rung = trio.Event()
+        self._note = b""
 
-    def ring(self) -> None:
+    def ring(self, note: bytes = b"") -> None:
+        self._note = b"" if self._rung.is_set() else note
         self._rung.set()
 
-    async def wait(self, at_most_s: float = RECHECK_S) -> None:
-        """Return when rung, or in time for the slow re-check that covers a lost wake-up."""
+    async def wait(self, at_most_s: float = RECHECK_S) -> bytes:
+        """Return when rung, or in time for the slow re-check that covers a lost wake-up.
+
+        The ring's note is returned only if there was no other ring, and so no other news.
+        """
         with trio.move_on_after(max(at_most_s, 0)):
             await self._rung.wait()
-        self._rung = trio.Event()
+        note, self._note, self._rung = self._note, b"", trio.Event()
+        return note
 
 
 class Ledger:
@@ -101,8 +107,8 @@ class Ledger:
         while True:
             topic, _ = await self._events.receive()
             for bell, wanted in self._bells.items():
-                if wanted == topic:
-                    bell.ring()
+                if topic.startswith(wanted):
+                    bell.ring(topic.removeprefix(wanted))
 
 
 @asynccontextmanager

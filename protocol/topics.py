@@ -24,6 +24,7 @@ def fetches(channel_name: str) -> bytes:
 
 
 def session(lease: int) -> bytes:
+    """The id of a turn that has just been prepared may follow it, as a note."""
     return f"wake.session.{lease}.".encode()
 
 

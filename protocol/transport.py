@@ -11,7 +11,8 @@ import zmq
 
 from holdfast.protocol.limits import FRAME_BYTES
 
-_EVENTS, _POLLIN, _NOBLOCK, _SNDMORE = map(int, (zmq.EVENTS, zmq.POLLIN, zmq.NOBLOCK, zmq.SNDMORE))
+_EVENTS, _POLLIN = int(zmq.EVENTS), int(zmq.POLLIN)
+_NOBLOCK, _SNDMORE = int(zmq.NOBLOCK), int(zmq.SNDMORE)
 
 
 @contextmanager

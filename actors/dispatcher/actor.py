@@ -12,6 +12,9 @@ from holdfast.protocol.messages.dispatch import Agenda, Change, Decide, Survey
 
 
 async def run(actor: Actor) -> None:
+    # A turn may end without a wake-up, and its agent must still retire in time.
+    recheck_s = min(RECHECK_S, max(actor.agent.idle_timeout_s or RECHECK_S, 1))
+
     async def dispatch() -> None:
         async with actor.open_ledger(topics.DISPATCHER) as ledger:
             with ledger.listen(topics.DISPATCHER) as bell:
@@ -26,7 +29,7 @@ async def run(actor: Actor) -> None:
                     if not changes or (changes == asked and not decisions):
                         changes = ()
                         due_s = (next_deadline_ms(agenda, actor.agent) - agenda.now_ms) / 1000
-                        await bell.wait(min(due_s, RECHECK_S))
+                        await bell.wait(min(due_s, recheck_s))
                     elif before and (pause_s := yield_s(before, agenda)):
                         await trio.sleep(pause_s)
 

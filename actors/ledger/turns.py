@@ -13,6 +13,7 @@ from holdfast.actors.ledger import (
     leases,
     queues,
     timekeeping,
+    views,
 )
 from holdfast.actors.ledger.books import Books, conflict, to_json, transaction
 from holdfast.actors.ledger.outbox import post
@@ -97,7 +98,7 @@ def prepare(request: Prepare, books: Books) -> None:
     )
     for receipt in request.receipts:
         books.move(receipt, ReceiptState.PREPARED, turn=turn)
-    books.wake(topics.session(lease))
+    books.wake(topics.session(lease) + b"%d" % turn)
     books.wake(topics.presence(channel_of(route)))
 
 
@@ -181,7 +182,6 @@ def end_turn(request: EndTurn, books: Books) -> None:
     first, *_ = _move_inputs(books, turn, ReceiptState.COMPLETED)
     approvals.cancel_open(books, turn.id)
     books.update("leases", lease.id, idle_since_ms=books.now_ms)
-    books.wake(topics.DISPATCHER)
     if request.retire or (lease.outdated and lease.resumable):
         leases.wind_up(books, lease)
 
@@ -190,6 +190,9 @@ def end_turn(request: EndTurn, books: Books) -> None:
     else:
         answers.tell(books, turn, lease, request)
     budgets.debit(books, turn.id, request.usage)
+    # Otherwise only the lease's retirement lies ahead, which the next re-check sees in time.
+    if request.ending is not Ending.ANSWERED or views.any_has_work(books):
+        books.wake(topics.DISPATCHER)
 
 
 @transaction

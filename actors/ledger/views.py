@@ -27,13 +27,18 @@ _SELECT = f"""
     LEFT JOIN leases ON leases.conversation = c.id
 """
 _ONE = f"{_SELECT} WHERE c.id = ?"
-_ACTIVE = f"""{_SELECT} WHERE c.id IN (
+_WITH_WORK = """
     SELECT conversation FROM receipts INDEXED BY receipts_queued WHERE state = 'queued'
-    UNION ALL SELECT conversation FROM leases
     UNION ALL SELECT conversation FROM errands WHERE state = 'prepared'
     UNION ALL SELECT conversation FROM holds INDEXED BY holds_open
         WHERE closed_ms IS NULL AND evidence = 'unchecked'
-)"""
+"""
+_ACTIVE = f"{_SELECT} WHERE c.id IN ({_WITH_WORK} UNION ALL SELECT conversation FROM leases)"
+_ANY_WORK = f"SELECT EXISTS ({_WITH_WORK})"
+
+
+def any_has_work(books: Books) -> bool:
+    return bool(books.value(_ANY_WORK))
 
 
 def of_active(books: Books, places: int | None) -> tuple[Conversation, ...]:

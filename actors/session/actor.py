@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TypeVar
 
 import trio
+from msgspec.structs import replace
 
 from holdfast.actors.runloop import Actor
 from holdfast.actors.session.accounts import Account
@@ -102,15 +103,15 @@ def _project(orders: Orders) -> str | None:
 async def _work(station: Station, project: str | None) -> LastWord | None:
     ledger, process, stopping = station.ledger, station.process, station.stopping
     keeper = Keeper(station)
-    died = process.connection.closed
+    announced: Orders | None = None
     while True:
         await keeper.describe()
-        orders = await ledger.ask(ReadOrders())
+        orders, announced = announced or await ledger.ask(ReadOrders()), None
         if orders.retire:
             process.patience_s = RETIRE_PATIENCE_S
         if orders.retire or stopping.is_set() or _project(orders) != project:
             return None
-        if keeper.session and died.is_set():
+        if keeper.session and process.connection.closed.is_set():
             log.warning("agent.died", how=await process.last_words())
             return None
 
@@ -119,15 +120,14 @@ async def _work(station: Station, project: str | None) -> LastWord | None:
             work = partial(keeper.run_errand, orders.errand)
         elif keeper.session is None:
             work = partial(keeper.open, orders)
-        elif orders.turn and (job := await ledger.ask(BeginTurn(orders.turn))):
-            outcome = await Turn(station, keeper.session, job).run()
-            if isinstance(outcome, InterruptTurn) or outcome.retire:
-                return outcome
-            await ledger.ask(outcome)
-            await station.bell.wait()
-            continue
         else:
-            await station.bell.wait()
+            if orders.turn and (job := await ledger.ask(BeginTurn(orders.turn))):
+                outcome = await Turn(station, keeper.session, job).run()
+                if isinstance(outcome, InterruptTurn) or outcome.retire:
+                    return outcome
+                await ledger.ask(outcome)
+            if turn := await station.bell.wait():  # the ledger will refuse it if it is out of date
+                announced = replace(orders, turn=int(turn))
             continue
         if failure := await _first_of(work, stopping.wait):
             return failure

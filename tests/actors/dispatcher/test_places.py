@@ -2,10 +2,14 @@
 
 import math
 
+import pytest
+
 from holdfast.actors.dispatcher.places import next_deadline_ms
 from holdfast.actors.words.turns import CROWDED, LINGERING
+from holdfast.protocol import topics
 from holdfast.protocol.messages.host import Drain
-from holdfast.protocol.messages.session import BeginTurn, ReadOrders, StartFailed
+from holdfast.protocol.messages.session import BeginTurn, EndTurn, ReadOrders, StartFailed
+from holdfast.protocol.records import Ending
 from tests.rig.stage import FRIEND, OWNER
 
 THIRD = "cli:terminal"
@@ -83,6 +87,26 @@ def test_an_idle_agent_is_retired_at_its_timeout_and_its_session_comes_back_on_d
     assert stage.session() is None
     stage.say("again")
     assert stage.session().ask(ReadOrders()).session_id == session_id
+
+
+@pytest.mark.parametrize("writer", [None, OWNER, FRIEND])
+def test_the_end_of_a_turn_wakes_the_dispatcher_if_anybody_waits(stage, writer):
+    stage.configure(max_processes=1)
+    session = stage.running("work")
+    if writer:
+        stage.say("next", writer)
+
+    session.ask(EndTurn(session.job.turn, Ending.ANSWERED, "done"))
+
+    assert (topics.DISPATCHER in stage.served.wakes) == bool(writer)
+
+
+def test_an_announced_turn_that_is_over_does_not_begin_again(stage):
+    session = stage.answered("once")
+    stage.say("next")
+
+    assert session.ask(BeginTurn(session.job.turn)) is None
+    assert session.begin().texts == ["next"]
 
 
 def test_time_alone_retires_no_agent_that_works_or_would_lose_its_context(stage):
