@@ -15,7 +15,8 @@ APPLICATION_ID = int.from_bytes(b"HLDF")
 # Checking reads the whole file, so in a larger one damage is found by the query that meets it.
 CHECKED_BYTES = 16 * 1024 * 1024
 REBUILT_BYTES = 16 * 1024 * 1024
-FREED_PAGES = 2000
+PAGE_BYTES = 1024  # a turn changes a few bytes in each of some 50 pages, and each is written whole
+FREED_PAGES = 8000
 PATH_BYTES = 500  # SQLite takes 512, with the endings of its side files
 
 DAMAGE = (apsw.CorruptError, apsw.NotADBError)
@@ -94,6 +95,7 @@ def _create(path: Path, schema: str) -> None:
     draft.touch(mode=0o600)
     db = apsw.Connection(str(draft))
     try:
+        db.pragma("page_size", PAGE_BYTES)
         db.pragma("auto_vacuum", "incremental")
         db.pragma("journal_mode", "memory")
         with db:
