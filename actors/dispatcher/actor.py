@@ -3,12 +3,14 @@
 import trio
 
 from holdfast.actors.dispatcher.places import next_deadline_ms
-from holdfast.actors.dispatcher.rounds import next_changes, yield_s
+from holdfast.actors.dispatcher.rounds import next_changes
 from holdfast.actors.runloop import Actor
 from holdfast.protocol import topics
 from holdfast.protocol.link import RECHECK_S
 from holdfast.protocol.log import log
 from holdfast.protocol.messages.dispatch import Agenda, Change, Decide, Survey
+
+YIELD_S = 0.1
 
 
 async def run(actor: Actor) -> None:
@@ -19,10 +21,13 @@ async def run(actor: Actor) -> None:
         async with actor.open_ledger(topics.DISPATCHER) as ledger:
             with ledger.listen(topics.DISPATCHER) as bell:
                 changes: tuple[Change, ...] = ()
-                agenda = None
+                seen = None
                 while True:
-                    before = agenda
-                    agenda = await ledger.ask(Survey(changes, actor.agent.max_processes))
+                    agenda = await ledger.ask(Survey(changes, actor.agent.max_processes, seen))
+                    seen = agenda.last_receipt
+                    if agenda.flooded:  # storing goes before deciding
+                        await trio.sleep(YIELD_S)
+                        agenda = await ledger.ask(Survey((), actor.agent.max_processes))
                     asked, changes = changes, next_changes(agenda, actor.agent, actor.launch.access)
                     decisions = [change for change in changes if isinstance(change, Decide)]
                     _log_strangers(agenda, decisions)
@@ -30,8 +35,6 @@ async def run(actor: Actor) -> None:
                         changes = ()
                         due_s = (next_deadline_ms(agenda, actor.agent) - agenda.now_ms) / 1000
                         await bell.wait(min(due_s, recheck_s))
-                    elif before and (pause_s := yield_s(before, agenda)):
-                        await trio.sleep(pause_s)
 
     await actor.until_stopped(dispatch)
 

@@ -20,9 +20,6 @@ from holdfast.protocol.messages.dispatch import (
 from holdfast.protocol.rooms import following
 from holdfast.protocol.states import ReceiptState
 
-FLOOD_INPUTS = 100  # stored from one round to the next
-YIELD_S = 0.1
-
 
 def next_changes(agenda: Agenda, agent: Agent, access: Mapping[str, Access]) -> tuple[Change, ...]:
     """A command goes before the start of a turn, which it may be meant to prevent.
@@ -40,13 +37,6 @@ def next_changes(agenda: Agenda, agent: Agent, access: Mapping[str, Access]) -> 
     starting = {c.conversation for c in planned if isinstance(c, Prepare)} - foreseen.keys()
     due = (d for a, d in decided if not (a.conversation and a.conversation.id in starting))
     return (*due, *planned)
-
-
-def yield_s(before: Agenda, agenda: Agenda) -> float:
-    """While inputs pour in, storing them goes before deciding them. A command does not wait."""
-    is_flood = agenda.last_receipt - before.last_receipt >= FLOOD_INPUTS
-    has_command = any(arrival.input.text.startswith("/") for arrival in agenda.arrivals)
-    return YIELD_S if is_flood and not has_command else 0
 
 
 def _once_queued(arrival: Arrival, decision: Decide) -> Conversation | None:

@@ -38,6 +38,7 @@ from holdfast.protocol.routing import is_guest
 from holdfast.protocol.states import ReceiptState
 
 ARRIVALS = 32
+FLOOD_INPUTS = 100
 HOLDS = 100
 GENERATIONS = 50
 
@@ -56,8 +57,19 @@ def survey(request: Survey, books: Books) -> Agenda:
     books.wakes.discard(topics.DISPATCHER)  # the answer tells it more than a wake-up would
     active = views.of_active(books, request.places)
     arrivals = tuple(_arrival(books, *first) for first in _undecided(books))
-    last_receipt = books.value("SELECT max(id) FROM receipts") or 0
-    return Agenda(books.now_ms, books.draining, arrivals, active, rooms.moves(books), last_receipt)
+    last = books.value("SELECT max(id) FROM receipts") or 0
+    are_many = request.seen is not None and last - request.seen >= FLOOD_INPUTS
+    flooded = are_many and not _command_waits(books)
+    return Agenda(books.now_ms, books.draining, arrivals, active, rooms.moves(books), last, flooded)
+
+
+def _command_waits(books: Books) -> bool:
+    return bool(
+        books.row(
+            "SELECT 1 FROM receipts INDEXED BY receipts_received "
+            "WHERE state = 'received' AND text GLOB '/*' LIMIT 1"
+        )
+    )
 
 
 def _undecided(books: Books) -> list[tuple[int, bool]]:

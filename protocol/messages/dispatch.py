@@ -151,6 +151,7 @@ class Agenda(Record, frozen=True):
     conversations: tuple[Conversation, ...]  # those with work or a lease
     moves: dict[Route, Route] = {}  # see `rooms.Moves`
     last_receipt: int = 0
+    flooded: bool = False  # many inputs have come after `Survey.seen`, and no command waits
 
 
 class Resolve(Request[Hold], frozen=True):
@@ -282,3 +283,4 @@ class Survey(Request[Agenda], frozen=True):
 
     changes: tuple[Change, ...] = ()
     places: int | None = None  # with that many leases, who has none shows only its first input
+    seen: int | None = None  # an earlier agenda's `last_receipt`

@@ -3,6 +3,7 @@
 import apsw
 import pytest
 
+from holdfast.actors.ledger.agenda import FLOOD_INPUTS
 from holdfast.actors.ledger.books import Books
 from holdfast.protocol.frames import Code
 from holdfast.protocol.limits import INPUT_BYTES
@@ -123,3 +124,17 @@ def test_an_input_that_kills_three_sessions_before_its_prompt_is_held(stage):
     assert [hold.reason for hold in stage.holds()] == ["crashed_actor"]
     assert stage.session() is None
     assert "failed three times" in stage.told()[0]
+
+
+@pytest.mark.parametrize(
+    ("count", "last", "expected"),
+    [(FLOOD_INPUTS, "hi", True), (FLOOD_INPUTS - 1, "hi", False), (FLOOD_INPUTS, "/stop", False)],
+    ids=["a flood", "less than one", "a command at its end"],
+)
+def test_the_dispatcher_gives_way_only_to_a_flood_without_a_command(stage, count, last, expected):
+    stage.say("earlier")
+    seen = stage.as_dispatcher(Survey()).last_receipt
+    for text in (*["more"] * (count - 1), last):
+        stage.receive(text)
+
+    assert stage.as_dispatcher(Survey(seen=seen)).flooded == expected
