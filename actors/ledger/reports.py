@@ -144,10 +144,13 @@ def read_transcript(request: ReadTranscript, books: Books) -> Transcript:
     turn = books.row(
         "SELECT progress, id FROM turns WHERE ended_ms IS NULL AND route = ?", request.route
     )
-    waiting = books.row(
+    undecided = books.row(
+        "SELECT 1 FROM receipts INDEXED BY receipts_received "
+        "WHERE state = 'received' AND route = ? LIMIT 1",
+        request.route,
+    )
+    waiting = undecided or books.row(
         """
-        SELECT 1 FROM receipts INDEXED BY receipts_received WHERE state = 'received' AND route = ?1
-        UNION ALL
         SELECT 1 FROM receipts INDEXED BY receipts_queued
         JOIN conversations ON conversations.id = receipts.conversation
         JOIN generations ON generations.id = generation
@@ -166,7 +169,7 @@ def read_transcript(request: ReadTranscript, books: Books) -> Transcript:
         unread=tuple(map(deliveries.as_delivery, unread)),
         busy=bool(turn or waiting),
         progress=holds.as_progress(turn[0]) if turn else None,
-        asking=bool(turn and approvals.open_in(books, turn[1])),
+        asking=bool(turn and not undecided and approvals.open_in(books, turn[1])),
     )
 
 

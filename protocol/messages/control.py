@@ -168,7 +168,7 @@ class Transcript(Record, frozen=True):
     unread: tuple[Delivery, ...]
     busy: bool  # one of its inputs is not settled
     progress: Progress | None  # of its running turn
-    asking: bool = False  # that turn waits on an approval
+    asking: bool = False  # that turn waits on an approval, and no possible answer is undecided
 
 
 class Follow(Request[Transcript], frozen=True):

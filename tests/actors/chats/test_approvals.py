@@ -12,6 +12,7 @@ from holdfast.protocol.messages.channel import (
     Rejected,
     Unknown,
 )
+from holdfast.protocol.messages.host import ReadTranscript
 from holdfast.protocol.messages.pairing import ListPairings
 from holdfast.protocol.messages.session import ReadOrders
 from holdfast.protocol.records import OPERATOR
@@ -270,3 +271,18 @@ def test_status_shows_an_open_request_again_with_its_buttons(bot):
     bot.say(OWNER, "/status")
     bot.tap(OWNER, bot.last(), "Allow")
     assert fates(bot) == ["allowed: person"]
+
+
+@pytest.mark.parametrize(("line", "still_asking"), [("/deny", False), ("and this", True)])
+def test_the_command_line_is_not_asked_while_its_reply_is_undecided(start, line, still_asking):
+    """A piped chat sends its next line when it is asked, so it would run ahead of the turn."""
+    bot, route = start(), "cli:default"
+    bot.work(OPERATOR, route)
+    ask(bot)
+    assert bot.ask(ReadTranscript(route)).asking
+
+    bot.hand_in(OPERATOR, line, route)
+    assert not bot.ask(ReadTranscript(route)).asking
+
+    bot.dispatch()
+    assert bot.ask(ReadTranscript(route)).asking == still_asking
